@@ -1,0 +1,1 @@
+"""wcrt. The interface is the `wcrt` command and its JSON; every module here is private and may change."""

@@ -1,0 +1,1 @@
+"""Where the time of the worst cycles went."""

@@ -1,0 +1,1 @@
+"""Turn run folders and other tools' files into the model."""

@@ -1,0 +1,1 @@
+"""Drive a board through kernels and variants, and bring the runs back."""
