@@ -1,0 +1,5 @@
+# shellcheck shell=sh
+case :$PATH: in
+*:/opt/wcrt/bin:*) ;;
+*) export PATH="/opt/wcrt/bin:$PATH" ;;
+esac
