@@ -1,0 +1,55 @@
+# Each folder with a main.c is a program of that name. Its app.mk, if any, sets NAME_LIBS.
+
+VERSION := 0.1.0
+PREFIX ?= /opt/wcrt
+CFLAGS ?= -O2
+
+# The default build is for this checkout: its debug information points here. Any other is for
+# installing, and points at the installed sources, so that `perf probe -L` finds them.
+HOST_BUILD := $(abspath ../build/host)
+BUILD ?= $(if $(filter install,$(MAKECMDGOALS)),$(abspath ../build/install),$(HOST_BUILD))
+ifneq ($(abspath $(BUILD)),$(HOST_BUILD))
+SOURCE_MAP := '-fdebug-prefix-map=$(CURDIR)=$(PREFIX)/src'
+endif
+
+# These come last, whatever a distribution passes: perf needs the debug information, and
+# _FORTIFY_SOURCE would turn the fprintf and recv that we probe into other functions.
+ALL_CFLAGS = $(CPPFLAGS) $(CFLAGS) -std=gnu11 -D_GNU_SOURCE -DWCRT_VERSION='"$(VERSION)"' -Ilib -pthread \
+	-Wall -Wextra $(WERROR) -g -fno-omit-frame-pointer -U_FORTIFY_SOURCE $(SOURCE_MAP) $(SANITIZE)
+LINK = $(CC) $(LDFLAGS) $(SANITIZE) -pthread -o $@ $^
+
+PROGRAMS := $(patsubst %/main.c,%,$(wildcard */main.c))
+UNIT_TESTS := $(patsubst tests/%.c,%,$(wildcard tests/test_*.c))
+SOURCES := $(wildcard $(addsuffix /*.[ch],lib $(PROGRAMS)))
+LIBRARY := $(BUILD)/obj/libapps.a
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
+
+.PHONY: all unit-tests install
+.SECONDEXPANSION:
+.DELETE_ON_ERROR:
+
+all: $(addprefix $(BUILD)/,$(PROGRAMS))
+unit-tests: $(addprefix $(BUILD)/,$(UNIT_TESTS))
+
+-include $(wildcard */app.mk) $(wildcard $(BUILD)/obj/*/*.d)
+
+$(BUILD)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(LIBRARY): $(call objects,lib)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(addprefix $(BUILD)/,$(PROGRAMS)): $(BUILD)/%: $$(call objects,$$*) $(LIBRARY)
+	$(LINK) $($*_LIBS)
+
+$(addprefix $(BUILD)/,$(UNIT_TESTS)): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(LIBRARY)
+	$(LINK) -lcmocka
+
+install: all
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(addprefix $(BUILD)/,$(PROGRAMS))
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/probes' ../probes/*.sh
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/probes/lib' ../probes/lib/*
+	for file in $(SOURCES); do install -D -m 644 $$file '$(DESTDIR)$(PREFIX)/src/'$$file || exit; done

@@ -1,0 +1,36 @@
+/* What every workload shares: its common options, and the way into and out of a run. */
+#pragma once
+
+#include "options.h"
+#include "recorder.h"
+#include "stop.h"
+
+enum app_policy { POLICY_FIFO, POLICY_RR, POLICY_OTHER };
+enum app_memory { MEMORY_BY_POLICY = -1, MEMORY_LOCKED, MEMORY_UNLOCKED };
+
+struct app {
+	/* Options. A workload may change the defaults before it calls app_parse(). */
+	int policy, memory;
+	int64_t priority;
+	const char *cpu; /* NULL: the last CPU */
+	struct recorder_config recorder;
+
+	struct placement task; /* what the options come to */
+};
+
+extern struct app app;
+
+/* Add the workload's own options first. Exits on a bad option. */
+void app_parse(int argc, char **argv, const char *workload, const char *purpose);
+
+/* Tries the placement, exits if this is a --dry-run, and locks memory. Exits on a refusal. */
+void app_prepare(void);
+
+/* A helper thread's placement. It has normal priority if priority is 0 or the task has. */
+struct placement app_helper(int64_t priority, const char *cpus, cpu_set_t default_cpus);
+
+/* under_test is the file that the workload writes, or NULL. Exits if the run cannot start. */
+void app_start(const char *under_test);
+
+/* Ends the run, prints its summary and returns the exit status. */
+int app_finish(void);

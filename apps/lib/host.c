@@ -1,0 +1,102 @@
+#include "host.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "files.h"
+
+enum time_kind { TIME_REAL, TIME_VIRTUAL, TIME_COUNTED, TIME_EMULATED };
+
+static bool file_holds(const char *pattern, const char *word)
+{
+	char text[8192];
+	bool found = false;
+	glob_t paths;
+
+	if (glob(pattern, 0, NULL, &paths))
+		return false;
+	for (size_t i = 0; i < paths.gl_pathc && !found; i++)
+		found = read_text(paths.gl_pathv[i], text, sizeof(text)) && strstr(text, word);
+	globfree(&paths);
+	return found;
+}
+
+static enum time_kind time_kind(void)
+{
+	if (file_holds("/proc/cmdline", "wcrt.time=instruction-counted"))
+		return TIME_COUNTED;
+	/* QEMU's Pi has the real device tree; its SD card gives it away. */
+	if (file_holds("/sys/block/mmcblk*/device/name", "QEMU") ||
+	    file_holds("/proc/device-tree/compatible", "dummy-virt") ||
+	    file_holds("/proc/cpuinfo", "QEMU"))
+		return TIME_EMULATED;
+	if (file_holds("/proc/cpuinfo", " hypervisor") ||
+	    file_holds("/sys/class/dmi/id/sys_vendor", "QEMU"))
+		return TIME_VIRTUAL;
+	return TIME_REAL;
+}
+
+const char *host_time_warning(void)
+{
+	switch (time_kind()) {
+	case TIME_COUNTED:
+		return "Time is emulated: it counts instructions, and is not a Pi's.";
+	case TIME_EMULATED:
+		return "Time is emulated and means nothing: this machine tests function only.";
+	default:
+		return NULL;
+	}
+}
+
+/* The value of the first "key: value" line in a /proc file, or NULL. */
+static const char *proc_value(const char *path, const char *key, char *text, size_t size)
+{
+	char *value;
+
+	read_text(path, text, size);
+	value = strstr(text, key);
+	if (!value)
+		return NULL;
+	value += strlen(key);
+	value[strcspn(value, "\n")] = '\0';
+	return value + strspn(value, "\t :");
+}
+
+static const char *board_name(char *text, size_t size)
+{
+	if (time_kind() == TIME_COUNTED)
+		return "emulated board";
+	if (read_text("/proc/device-tree/model", text, size))
+		return text;
+	return proc_value("/proc/cpuinfo", "model name", text, size) ?: "unknown";
+}
+
+int64_t host_available_memory(void)
+{
+	char text[4096];
+	const char *kib = proc_value("/proc/meminfo", "MemAvailable", text, sizeof(text));
+
+	return kib ? atoll(kib) * 1024 : sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
+void host_describe(struct json *json, const char *key)
+{
+	static const char *const kinds[] = { "real", "virtual", "instruction-counted", "emulated" };
+	struct utsname kernel;
+	char text[4096];
+
+	uname(&kernel);
+	json_open(json, key, '{');
+	json_string(json, "board", board_name(text, sizeof(text)));
+	json_string(json, "time", kinds[time_kind()]);
+	json_string(json, "machine", kernel.machine);
+	json_int(json, "cpus", sysconf(_SC_NPROCESSORS_ONLN));
+	json_string(json, "release", kernel.release);
+	json_string(json, "version", kernel.version);
+	read_text("/proc/sys/kernel/random/boot_id", text, sizeof(text));
+	json_string(json, "boot_id", text);
+	json_close(json, '}');
+}

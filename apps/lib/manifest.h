@@ -1,0 +1,33 @@
+/* The recorder's state, and the two JSON files that describe it. Private to the recorder. */
+#pragma once
+
+#include "folder.h"
+#include "recorder.h"
+
+struct table {
+	struct table_spec spec;
+	struct stream *streams;
+	void *spool;
+	int64_t saved_rows;
+};
+
+struct fact {
+	const char *key;
+	char value[256];
+};
+
+struct run {
+	struct recorder_config config;
+	struct folder folder;
+	struct table tables[8];
+	struct fact facts[48];
+	size_t table_count;
+	atomic_size_t fact_count;
+	size_t facts_saved;
+	int64_t start_ns, end_ns;
+};
+
+struct tally table_tally(const struct table *table);
+
+int manifest_save_start(struct run *run);
+int manifest_save_end(struct run *run);

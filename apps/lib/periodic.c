@@ -1,0 +1,93 @@
+#include "periodic.h"
+
+#include "recorder.h"
+#include "stop.h"
+
+enum { STATUS = FIRST_COLUMN, WAKE_NS };
+
+/* Lets the recorder's thread and the disk settle after run.json. */
+#define FIRST_RELEASE_NS (20 * MS)
+
+/* A stream of this size outlasts a recorder that the load starves for half a minute. */
+static int64_t stream_rows(const struct periodic *periodic)
+{
+	return min64(periodic->cycles,
+		     min64(max64(30 * SECOND / periodic->period_ns, 4096), 1 << 17));
+}
+
+int periodic_init(struct periodic *periodic, const struct column *phases)
+{
+	struct table_spec spec = {
+		.name = "cycles",
+		.measures = "response time",
+		.period_ns = periodic->period_ns,
+		.deadline_ns = periodic->deadline_ns,
+		.expected_rows = periodic->cycles,
+		.columns = { { "status", COLUMN_STATUS, NULL },
+			     { "wake_ns", COLUMN_PHASE, "wake-up latency" } },
+	};
+
+	for (int i = 0; phases[i].name; i++)
+		spec.columns[WAKE_NS + 1 + i - FIRST_COLUMN] = phases[i];
+	periodic->stream = recorder_stream(recorder_table(&spec), stream_rows(periodic));
+	return periodic->stream ? 0 : -1;
+}
+
+/* A cycle that gave no answer must never look fast. */
+static void record(const struct periodic *periodic, int64_t *row, enum span_status status,
+		   int64_t end_ns)
+{
+	row[STATUS] = status;
+	row[DURATION_NS] = end_ns - row[START_NS];
+	if (status != SPAN_DONE)
+		row[DURATION_NS] =
+			max64(row[DURATION_NS], max64(periodic->period_ns, periodic->deadline_ns));
+	stream_put(periodic->stream, row);
+}
+
+/*
+ * Records the releases that passed before end_ns as skipped. Each lasts until the next release
+ * that runs, the earliest that its work can be taken up. Returns how many there were.
+ */
+static int64_t skip_overrun(const struct periodic *periodic, const struct cycle *late,
+			    int64_t end_ns)
+{
+	int64_t passed = (end_ns - late->release_ns) / periodic->period_ns;
+	int64_t resume_ns = late->release_ns + (passed + 1) * periodic->period_ns;
+	int64_t skipped = min64(passed, periodic->cycles - 1 - late->number);
+
+	for (int64_t i = 1; i <= skipped; i++) {
+		int64_t row[FIRST_COLUMN + MAX_COLUMNS] = { late->release_ns +
+							    i * periodic->period_ns };
+
+		record(periodic, row, SPAN_SKIPPED, resume_ns);
+	}
+	return skipped;
+}
+
+void periodic_run(const struct periodic *periodic, bool (*task)(struct cycle *))
+{
+	int64_t first_ns = now_ns() + FIRST_RELEASE_NS;
+
+	for (int64_t number = 0; number < periodic->cycles; number++) {
+		int64_t release_ns = first_ns + number * periodic->period_ns;
+		struct cycle cycle = {
+			.number = number,
+			.release_ns = release_ns,
+			.phase_start_ns = release_ns,
+			.next_phase = WAKE_NS,
+			.row = { release_ns },
+		};
+		int64_t end_ns;
+		bool done;
+
+		if (!sleep_until(release_ns))
+			return;
+		cycle_mark(&cycle);
+		done = task(&cycle);
+		end_ns = now_ns();
+		record(periodic, cycle.row, done ? SPAN_DONE : SPAN_FAILED, end_ns);
+		if (periodic->overrun == OVERRUN_SKIP)
+			number += skip_overrun(periodic, &cycle, end_ns);
+	}
+}

@@ -1,0 +1,39 @@
+/*
+ * The recorder: one run folder per process.
+ *
+ * Declare the tables and their streams, start every thread, then call recorder_start().
+ * When no thread records any more, call recorder_finish().
+ */
+#pragma once
+
+#include "rt.h"
+#include "table.h"
+
+struct recorder_config {
+	const char *workload;
+	const char *out;	/* NULL: the next free runs/NNNN-WORKLOAD */
+	const char *spool;	/* NULL, "memory", "summary" or a directory */
+	const char *under_test; /* a path on the medium that the workload uses, if it has one */
+	const char *stalls;	/* where to keep the list of the worst stalls, if anywhere */
+	bool progress;
+	cpu_set_t cpus; /* for the recorder's own thread */
+};
+
+struct table;
+
+/* The first table is the headline. The spec is copied; its strings are not. */
+struct table *recorder_table(const struct table_spec *spec);
+
+/* A stream for one thread, with room for at least this many rows between drains. */
+struct stream *recorder_stream(struct table *table, int64_t rows);
+
+/* Goes into run.json if it comes before recorder_start(), otherwise into end.json. */
+void recorder_fact(const char *key, const char *format, ...) PRINTF_LIKE(2);
+
+int recorder_start(const struct recorder_config *config);
+
+/* Saves all that is left. The run is complete unless the program is stopping(). */
+int recorder_finish(void);
+
+/* Prints the headline's worst case and histogram, and the folder. */
+void recorder_print(void);

@@ -1,0 +1,24 @@
+/* The worst stalls so far. The probe scripts keep the trace around these and drop the rest. */
+#pragma once
+
+#include "base.h"
+
+#define KEPT_STALLS 24
+
+struct stall {
+	int64_t start_ns, end_ns;
+	int64_t worst_start_ns, worst_ns; /* its longest span */
+};
+
+struct stalls {
+	struct stall worst[KEPT_STALLS]; /* the worst first */
+	struct stall open;
+	int64_t through_ns; /* every span that ended by then has been judged */
+	int count;
+	bool periodic; /* a span that starts before the last one ended belongs to the same stall */
+};
+
+void stalls_add(struct stalls *stalls, int64_t start_ns, int64_t duration_ns);
+
+/* Writes through_ns, then a line for each stall, worst first: start, worst start, worst end. */
+int stalls_save(const struct stalls *stalls, const char *path);

@@ -1,0 +1,1 @@
+netio_LIBS := -lcrypto -luring

@@ -1,0 +1,8 @@
+/* The commands that have a file of their own. Each takes the words after its name. */
+#pragma once
+
+void lock_input(char **words);
+void run_bound(char **words);
+void follow_log(char **words);
+void watch_board(char **words);
+void prune_segments(char **words);
