@@ -1,0 +1,148 @@
+# shellcheck shell=sh disable=SC2034,SC2154 # the library's files share their variables
+# The order of a run: perf first, then the load, then the workload; and the reverse on any exit.
+
+workload_pid=
+workload_status=2
+began=
+load_pid=
+load_survived=true
+watch_pid=
+interrupted=
+
+# save_json PATH MEMBER...
+save_json() {
+	saved=$1
+	shift
+	{ "$tool" object "$@" >"$saved.tmp" && mv "$saved.tmp" "$saved"; } 2>/dev/null && return
+	rm -f "$saved.tmp"
+	return 1
+}
+
+# save_record OUTCOME
+save_record() {
+	# shellcheck disable=SC2086 # a list of words
+	save_json "$out/probe.json" "script=$script" "command:=$command_json" "outcome=$1" "probes=$probes" \
+		"scope=$scope" "governor=$governor" "missing_events:=$("$tool" array $missing_events)" \
+		"load:={\"kind\": \"$load\", \"seed\": $load_seed, \"duty\": $load_duty, \"survived\": $load_survived}" \
+		"functions:=[$functions_json]" "probe_cost_ns:=$probe_cost_ns"
+}
+
+# spawn_gated GATE COMMAND...: the process exists, so perf can attach, but waits for open_gate.
+spawn_gated() {
+	gate=$work/gate-$1
+	shift
+	mkfifo "$gate" || exit 2
+	# shellcheck disable=SC2016 # for the inner shell
+	spawn sh -c 'read -r _ <"$0" && exec "$@"' "$gate" "$@"
+}
+
+open_gate() {
+	echo >"$work/gate-$1"
+}
+
+launch() {
+	spawn_gated workload "$@"
+	workload_pid=$!
+}
+
+start_load() {
+	[ "$load" != none ] || return 0
+	spawn "$bin/wcrt-load" --kind "$load" --seed "$load_seed" --duty "$load_duty" --dir "$scratch" \
+		2>"$work/load.log"
+	load_pid=$!
+}
+
+stop_load() {
+	[ -n "$load_pid" ] || return 0
+	end_process TERM "$load_pid" && return
+	# 143: the workload was over before the load had set up its signals.
+	[ "$reaped" != 143 ] || [ "$workload_status" != 0 ] || return 0
+	load_survived=false
+	[ "$workload_status" != 0 ] || say "Warning: the load died during the run. $(head -n 1 "$work/load.log")"
+}
+
+# A running workload reports the signal itself, once it has saved what it measured.
+on_signal() {
+	signalled=yes
+	[ -z "$interrupted" ] || return 0
+	interrupted=$2
+	if [ -n "$began" ]; then
+		signal_workload "$1" 2>/dev/null
+	else
+		say "$script: interrupted before the run began" >&2
+		exit
+	fi
+}
+
+compress_samples() {
+	for chunk in "$out"/samples/*/[0-9]*.csv; do
+		# A killed run's last chunk is not closed. On a full disk gzip leaves the original.
+		[ ! -f "$chunk" ] || [ ! -f "$out/end.json" ] || gzip -1 "$chunk" 2>/dev/null
+	done
+}
+
+save_run() {
+	# The scratch files go first: on a full disk they hold the room that the rest needs.
+	[ "$scratch" = "$work" ] || rm -rf "$scratch"
+	"$tool" recover "$out"
+	collect_system after
+	[ "$(wc -l <"$work/watch.csv")" -lt 2 ] || cp "$work/watch.csv" "$out/system/" 2>/dev/null
+	save_traces
+	compress_samples
+	if [ "$workload_status" = 0 ]; then
+		save_record "done"
+	elif [ -n "$interrupted" ]; then
+		save_record interrupted
+	else
+		save_record failed
+	fi
+	say "Run folder: $out"
+}
+
+finish() {
+	trap : INT TERM HUP PIPE
+	[ -n "$began" ] || [ -z "$workload_pid" ] || end_process TERM "$workload_pid"
+	[ -z "${cost_pid:-}" ] || [ -n "$functions_pid" ] || end_process TERM "$cost_pid"
+	stop_load
+	[ -z "$began" ] || after_workload
+	stop_tracing
+	[ -z "$watch_pid" ] || end_process TERM "$watch_pid"
+	if [ -f "$out/run.json" ]; then
+		save_run
+		[ -z "$detach" ] || cp "$state/log" "$out/log.txt" 2>/dev/null
+	else
+		# Nothing was measured, and the folder was empty when we took it.
+		rm -rf "$out/system" "$out/probe.json"
+		rmdir "$out" 2>/dev/null
+	fi
+	clean_up
+	[ -z "$dedicated" ] || sync
+	exit "${interrupted:-$workload_status}"
+}
+
+conduct() {
+	trap finish EXIT
+	trap 'on_signal INT 130' INT
+	trap 'on_signal TERM 143' TERM
+	[ -n "$detach" ] || trap 'on_signal HUP 129' HUP PIPE
+
+	say "Running $workload on $(uname -r) with load $load and probes $probes."
+	set_governor
+	collect_system before
+	launch_workload "$@"
+	start_tracing
+	before_workload
+	save_record running || die "cannot write $out (free some space, or choose another --out)"
+	# What set-up left dirty would otherwise be written back during the measurement.
+	[ -z "$dedicated" ] || sync
+	spawn "$tool" watch "$work/watch.csv"
+	watch_pid=$!
+	start_load
+
+	open_gate workload
+	began=yes
+	reap "$workload_pid"
+	workload_status=$?
+	[ "$workload_status" != 137 ] || say "$script: $workload was killed (out of memory? see dmesg)" >&2
+	exit
+}

@@ -1,0 +1,137 @@
+# shellcheck shell=sh disable=SC2034,SC2154 # the library's files share their variables
+# One run at a time, and nothing left behind.
+#
+# Whatever must be undone is first noted in $work. clean_up reads only those notes, so it serves
+# both for our own exit and for a script that was killed before us.
+
+state=${WCRT_STATE:-/dev/shm/wcrt-$(id -u)}
+work=$state/work
+
+# note NAME TEXT, and noted NAME, which sets `noted` or fails.
+note() {
+	printf '%s\n' "$2" >"$work/$1"
+}
+
+noted() {
+	[ -f "$work/$1" ] && noted=$(cat "$work/$1")
+}
+
+clean_up() {
+	remove_uprobes
+	restore_governor
+	# First the scratch files: on a full disk they hold the room that the samples need.
+	if noted scratch; then
+		rm -rf "$noted"
+	fi
+	if noted run; then
+		"$tool" recover "$noted"
+	fi
+	rm -rf "$work"
+}
+
+take_lock() {
+	[ -d "$state" ] || mkdir -m 700 "$state" || die "cannot make $state (mount a tmpfs on /dev/shm)"
+	# shellcheck disable=SC3067 # dash and busybox have -O
+	if [ ! -O "$state" ] || [ -L "$state" ]; then
+		die "$state is another user's (remove it, or name another folder in WCRT_STATE)"
+	fi
+	exec 9>>"$state/lock"
+	"$tool" lock <&9 ||
+		die "another probe script is running, and two would disturb each other (wait, or end it with --stop)"
+}
+
+make_run_folder() {
+	if [ -z "$out" ]; then
+		out=$("$tool" next-folder "$(absolute "${WCRT_RUNS:-runs}")" "$workload") || exit 2
+	elif [ -n "$(ls -A "$out" 2>/dev/null)" ]; then
+		die "$out is not empty (choose another --out, or remove it)"
+	elif ! mkdir -p "$out" 2>/dev/null || [ ! -w "$out" ]; then
+		die "cannot write $out (choose another --out)"
+	fi
+	note run "$out"
+}
+
+# The workload's file and the disk load share a folder on the medium under test.
+make_scratch() {
+	if [ -n "$file" ]; then
+		medium=$(dirname "$file")
+	else
+		medium=${WCRT_SCRATCH:-$PWD}
+		mkdir -p "$medium" 2>/dev/null
+		# After a power cut there are no notes.
+		[ -z "$dedicated" ] || rm -rf "$medium"/wcrt-scratch.*
+	fi
+	if [ -n "$file" ] && [ "$load" != disk ] && [ "$load" != mixed ]; then
+		scratch=$work
+		return
+	fi
+	scratch=$(mktemp -d "$medium/wcrt-scratch.XXXXXX" 2>/dev/null) ||
+		die "cannot write in $medium (free some space, or give --file a path on another disk)"
+	note scratch "$scratch"
+}
+
+open_session() {
+	take_lock
+	clean_up
+	mkdir "$work" || exit 2
+	trap clean_up EXIT
+	make_scratch
+	make_run_folder
+	note pid $$
+}
+
+# spawn COMMAND...: starts it in the background, as $!. It cannot outlive the script.
+spawn() {
+	"$tool" bound "$@" </dev/null 9>&- &
+}
+
+# reap PID: waits, even through signals, and returns its status.
+reap() {
+	while :; do
+		signalled=
+		wait "$1" 2>/dev/null
+		reaped=$?
+		[ -n "$signalled" ] && [ -d "/proc/$1" ] || return "$reaped"
+	done
+}
+
+# end_process SIGNAL PID
+end_process() {
+	kill -s "$1" "$2" 2>/dev/null
+	reap "$2"
+}
+
+# detach_session COMMAND...: the log stays in memory, away from the medium under test.
+detach_session() {
+	rm -f "$state/log"
+	: >"$state/log"
+	say "$out" >"$state/log-of"
+	trap '' HUP
+	trap - EXIT
+	("$@") </dev/null >>"$state/log" 2>&1 &
+	note pid $!
+	say "Detached. Watch it with: probes/$script --follow $out"
+	say "Run folder: $out"
+}
+
+follow_session() {
+	if [ "$(cat "$state/log-of" 2>/dev/null)" = "$1" ]; then
+		"$tool" follow "$state/log" "$state/lock"
+	elif [ -f "$1/probe.json" ]; then
+		cat "$1/log.txt" 2>/dev/null
+	else
+		die "$1 is not a run of a probe script (give the folder that --detach printed)"
+	fi
+	grep -qs '"outcome": "done"' "$1/probe.json" && exit
+	exit 2
+}
+
+stop_session() {
+	if [ ! -f "$state/lock" ] || "$tool" lock <"$state/lock" || ! noted pid; then
+		say "No run is under way."
+		exit
+	fi
+	kill "$noted"
+	"$tool" follow /dev/null "$state/lock"
+	exit
+}
