@@ -1,1 +1,69 @@
-"""The command line."""
+"""The command line. A command is a module and one line here.
+
+Commands import Polars and the rest inside their function, so that `--help` is instant.
+"""
+
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from wcrt.cli import check, compare, stats
+from wcrt.cli.options import Exit
+from wcrt.model.errors import WcrtError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit status: 0 done or met, 1 missed or worse, 2 bad input or a failure, 3 inconclusive.",
+)
+app.command()(stats.stats)
+app.command()(compare.compare)
+app.command()(check.check)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"wcrt {version('wcrt')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find, explain and fix the worst-case response time of a real-time task."""
+
+
+def main() -> None:
+    """Python exits with 1 on a crash, which here means a missed deadline. So nothing may escape."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(prog_name="wcrt")
+    except SystemExit as end:
+        if end.code == 128 + signal.SIGINT:  # Typer's answer to Ctrl-C
+            print("wcrt: interrupted", file=sys.stderr)
+        raise
+    except WcrtError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("out of memory: give fewer runs at a time")
+    except Exception as error:
+        if os.environ.get("WCRT_DEBUG"):
+            raise
+        _fail(f"internal error ({error!r}): please report it, with the output under WCRT_DEBUG=1")
+
+
+def _fail(message: str) -> None:
+    shown = "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in message)
+    print(f"wcrt: {shown}", file=sys.stderr)
+    sys.exit(Exit.FAILURE)

@@ -1,1 +1,81 @@
 """Turn run folders and other tools' files into the model."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from wcrt.model.errors import WcrtError
+from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.table import Table
+from wcrt.readers.folder import is_run, read_folder
+from wcrt.readers.formats import read_file
+from wcrt.readers.hints import Hints
+
+__all__ = ["Hints", "read", "read_all"]
+
+_SEARCH_DEPTH = 5
+
+
+def read(path: Path | str, hints: Hints | None = None) -> Run:
+    """One run folder, or one file of another tool."""
+    path, hints = Path(path), hints or Hints()
+    if path.name == "run.json" and (path.parent / "samples").is_dir():
+        path = path.parent
+    if not path.exists():
+        raise WcrtError(f"{path}: no such file or folder")
+    if path.is_dir() and not is_run(path):
+        raise WcrtError(f"{path}: not a run folder: it has no run.json")
+    run = read_folder(path) if path.is_dir() else read_file(path, hints)
+    if hints.unit and not any(finding.kind == "unit" for finding in run.findings):
+        unused = Finding("unit", Severity.NOTE, "It states its own unit, so --unit was not applied.")
+        run = replace(run, findings=(*run.findings, unused))
+    return _showing(run, hints.column) if hints.column else run
+
+
+def read_all(paths: Iterable[Path | str], hints: Hints | None = None) -> list[Run]:
+    """As `read`, and a folder of runs stands for all the runs in it."""
+    runs = []
+    for path in map(Path, paths):
+        if not path.is_dir() or is_run(path):
+            runs.append(read(path, hints))
+        elif found := list(_runs_under(path, _SEARCH_DEPTH)):
+            runs += [replace(read(run, hints), found_in=path) for run in found]
+        else:
+            raise WcrtError(f"{path}: holds no run (no run.json in it); name other tools' files one by one")
+    return runs
+
+
+def _runs_under(folder: Path, depth: int) -> Iterator[Path]:
+    for child in sorted(folder.iterdir(), key=_natural_order):
+        # Transfers in progress are hidden, and a link such as `latest` would count a run twice.
+        if child.name.startswith(".") or not child.is_dir() or _links_within(child, folder):
+            continue
+        if is_run(child):
+            yield child
+        elif depth > 1 and not child.is_symlink():
+            yield from _runs_under(child, depth - 1)
+
+
+def _links_within(child: Path, folder: Path) -> bool:
+    return child.is_symlink() and child.resolve().is_relative_to(folder.resolve())
+
+
+def _natural_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
+
+
+def _showing(run: Run, column: str) -> Run:
+    """The run with another table, or one phase or stage, as its headline."""
+    if run.headline.name == column:
+        return run
+    choices: dict[str, Table] = dict(run.tables)
+    for table in run.tables.values():
+        for part in table.columns:
+            if part.is_time and table.has_every_row:
+                choices[part.name if table is run.headline else f"{table.name}.{part.name}"] = table.part(
+                    part
+                )
+    if column not in choices:
+        raise WcrtError(f"{run.path}: has no {column!r}; --column takes one of: {', '.join(choices)}")
+    return replace(run, headline=choices[column])

@@ -1,0 +1,113 @@
+"""wcrt compare"""
+
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wcrt.cli.options import (
+    AsJson,
+    Column,
+    Deadline,
+    Decimal,
+    Exit,
+    Labels,
+    Paths,
+    Unit,
+    print_json,
+    read_runs,
+)
+from wcrt.model.errors import WcrtError
+from wcrt.model.units import parse_duration
+
+if TYPE_CHECKING:
+    from wcrt.stats.survey import Survey
+
+_GATE = "Regression gate"
+
+
+def compare(
+    paths: Paths,
+    outputs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="Write a .html page, a .png, .svg or .pdf, or .csv, .json or .md tables.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    labels: Labels = None,
+    deadline: Deadline = None,
+    baseline: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH", help="Compare against these runs, and exit 1 if worse.", rich_help_panel=_GATE
+        ),
+    ] = None,
+    tolerance: Annotated[
+        float,
+        typer.Option(
+            metavar="PERCENT",
+            min=0,
+            help="Pass what is not shown to be worse by more than this.",
+            rich_help_panel=_GATE,
+        ),
+    ] = 0,
+    column: Column = None,
+    unit: Unit = None,
+    decimal: Decimal = None,
+) -> None:
+    """Set worst cases side by side, and say which is better, worse or cannot be told."""
+    from wcrt import report
+    from wcrt.stats.survey import Survey
+
+    if tolerance and not baseline:
+        raise WcrtError("--tolerance needs --baseline")
+    deadline_ns = None if deadline is None else parse_duration(deadline)
+    old = read_runs(baseline or [], unit, column, decimal)
+    old = [run if run.study or run.found_in else replace(run, label="baseline") for run in old]
+    runs = read_runs(paths, unit, column, decimal, labels)
+    survey = Survey(runs, baseline=old, deadline_ns=deadline_ns, command=shlex.join(["wcrt", *sys.argv[1:]]))
+    for output in outputs or []:
+        report.check_output(output, survey.runs)
+    if as_json:
+        print_json(report.export.survey_json(survey))
+    else:
+        report.print_table(survey)
+    for output in outputs or []:
+        report.write(survey, output)
+        print(f"Wrote {output}", file=sys.stderr if as_json else sys.stdout)
+    if not outputs and not as_json:
+        print("For the plots, add -o report.html")
+    if baseline:
+        status, message = _gate(survey, 1 + tolerance / 100)
+        print(message, file=sys.stderr if as_json else sys.stdout)
+        raise typer.Exit(status)
+
+
+def _gate(survey: "Survey", allowed: float) -> tuple[Exit, str]:
+    """A job passes only if every group was weighed against the baseline and none was shown to be worse."""
+    from wcrt.report.sheet import printable
+    from wcrt.stats.validity import invalidating
+
+    contrasts = [one for league in survey.contrasts.values() for one in league]
+    worse = [one.candidate.label for one in contrasts if one.comparison.is_worse_by(allowed)]
+    if worse:
+        return Exit.MISSED, printable(f"Regression: {'; '.join(worse)}")
+    weighed = {one.candidate for one in contrasts if one.comparison.tail}
+    open_questions = [
+        group.label
+        for league in survey.ranked_leagues
+        for group in league.groups
+        if not group.is_baseline and (group not in weighed or any(map(invalidating, group.runs)))
+    ]
+    if open_questions or not weighed:
+        return Exit.INCONCLUSIVE, printable(
+            f"Inconclusive: no valid comparison for {'; '.join(open_questions) or 'these runs'}"
+        )
+    return Exit.DONE, "No regression was shown."

@@ -1,0 +1,19 @@
+"""wcrt stats"""
+
+from wcrt.cli.options import AsJson, Column, Decimal, Paths, Unit, print_json, read_runs
+
+
+def stats(
+    paths: Paths, as_json: AsJson = False, column: Column = None, unit: Unit = None, decimal: Decimal = None
+) -> None:
+    """Print the worst case, percentiles and misses of each run or file."""
+    runs = read_runs(paths, unit, column, decimal)
+    if as_json:
+        from wcrt.report.export import run_json
+
+        print_json([run_json(run) for run in runs])
+    else:
+        from wcrt.report.terminal import print_run
+
+        for run in runs:
+            print_run(run)

@@ -1,0 +1,230 @@
+"""Which runs are repeats of one another, and which may be set side by side."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from wcrt.model.distribution import Distribution, pool
+from wcrt.model.run import Run
+from wcrt.model.table import UNSTATED, WAKE_UP, Table
+from wcrt.model.units import format_duration
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+_DIFFER_BETWEEN_REPEATS = ("out", "seed", "spool")
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Repeats: the same workload and settings on the same hardware and kernel."""
+
+    runs: tuple[Run, ...]
+    kernel: str
+    """With its tuning. Empty for a run or file that was named by itself."""
+    variant: str
+    is_baseline: bool = False
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, (self.kernel, self.variant)))
+
+    @property
+    def tables(self) -> list[Table]:
+        return [run.headline for run in self.runs]
+
+    @property
+    def measures(self) -> str:
+        return self.runs[0].headline.measures
+
+    @property
+    def emulated(self) -> bool:
+        return self.runs[0].emulated
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        return pool([table.distribution for table in self.tables])
+
+
+@dataclass(frozen=True, eq=False)
+class League:
+    """Groups that measure the same thing in the same way, and so may be ranked."""
+
+    groups: tuple[Group, ...]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for group in self.groups for run in group.runs]
+
+    @property
+    def measures(self) -> str:
+        return " or ".join(unique(group.measures for group in self.groups))
+
+    @property
+    def emulated(self) -> bool:
+        return self.groups[0].emulated
+
+    @property
+    def function_probes(self) -> bool:
+        return self.runs[0].function_probes
+
+    @property
+    def kernels(self) -> list[str]:
+        return unique(group.kernel for group in self.groups)
+
+    @property
+    def variants(self) -> list[str]:
+        return unique(group.variant for group in self.groups)
+
+    @property
+    def title(self) -> str:
+        workloads = unique(run.manifest.workload for run in self.runs)
+        title = (
+            f"{workloads[0]}: {self.measures}" if all(workloads) and len(workloads) == 1 else self.measures
+        )
+        title += " with function probes" if self.function_probes else ""
+        return title if ":" in title else title[:1].upper() + title[1:]
+
+    def find(self, kernel: str, variant: str) -> Group | None:
+        return next(
+            (group for group in self.groups if (group.kernel, group.variant) == (kernel, variant)), None
+        )
+
+
+def unique(items: Iterable[K]) -> list[K]:
+    return list(dict.fromkeys(items))
+
+
+def partition(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    parts: dict[K, list[T]] = defaultdict(list)
+    for item in items:
+        parts[key(item)].append(item)
+    return dict(parts)
+
+
+def settings(run: Run) -> dict[str, str]:
+    """The options that make one variant differ from another, as they would be typed."""
+    shown = {}
+    for name, value in run.manifest.options.items():
+        if name.endswith("_ns") and isinstance(value, int) and abs(value) < 2**63:
+            shown[name.removesuffix("_ns")] = format_duration(value)
+        elif name not in _DIFFER_BETWEEN_REPEATS:
+            shown[name] = {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value)
+    return shown | ({"load": run.probe.load.kind} if run.probe else {})
+
+
+def arrange(runs: Sequence[Run], baseline: Sequence[Run] = ()) -> list[League]:
+    """Leagues in order of interest: the response itself, then the wake-up, then runs with function probes."""
+    old = {id(run) for run in baseline}
+    repeats = partition([*baseline, *runs], lambda run: (id(run) in old, _identity(run)))
+    groups = [Group(tuple(same), "", "", is_baseline=key[0]) for key, same in repeats.items()]
+    stated = [_league_key(group.runs[0]) for group in groups if group.measures != UNSTATED]
+
+    def league_of(group: Group) -> tuple[bool, bool, bool, str, str]:
+        own = _league_key(group.runs[0])
+        return (
+            next((key for key in stated if key[:3:2] == own[:3:2]), own)
+            if group.measures == UNSTATED
+            else own
+        )
+
+    leagues = sorted(partition(groups, league_of).items(), key=lambda league: league[0][:2])
+    return [League(_named(members)) for _, members in leagues]
+
+
+def _league_key(run: Run) -> tuple[bool, bool, bool, str, str]:
+    is_wake_up = run.headline.measures == WAKE_UP
+    workload = "" if is_wake_up else run.manifest.workload
+    return run.function_probes, is_wake_up, run.emulated, run.headline.measures, workload
+
+
+def _origin(run: Run) -> Path:
+    return run.found_in or (run.path.parent if run.study else run.path)
+
+
+def _identity(run: Run) -> Hashable:
+    host = run.manifest.host
+    alike = (_league_key(run), host.board, host.machine, host.cpus, host.time, host.release, host.version)
+    alike_probes = (alike, run.probe.probes if run.probe else "none", run.manifest.workload)
+    if run.label is not None:
+        return alike_probes, run.label
+    if run.study:
+        return (
+            alike_probes,
+            _origin(run),
+            run.study.study,
+            run.study.kernel,
+            run.study.tuning,
+            run.study.variant,
+        )
+    exact = sorted((name, str(value)) for name, value in run.manifest.options.items() if name.endswith("_ns"))
+    return alike_probes, _origin(run), run.kernel, tuple(sorted(settings(run).items())), tuple(exact)
+
+
+def _named(groups: Sequence[Group]) -> tuple[Group, ...]:
+    firsts = [group.runs[0] for group in groups]
+    tunings = {run.study.tuning for run in firsts if run.study}
+    paths = short_names([run.path for run in firsts])
+    named = []
+    for group, run, path in zip(groups, firsts, paths, strict=True):
+        if run.label is not None or not (run.study or run.found_in):
+            kernel, variant = "", run.label or path
+        elif run.study:
+            tuning = run.study.tuning if len(tunings) > 1 else None
+            kernel, variant = " ".join(filter(None, (run.kernel, tuning))), run.study.variant or ""
+        else:
+            kernel, variant = run.kernel, _what_differs(run, [other for other in firsts if other.found_in])
+        kernel = f"baseline {kernel}".strip() if group.is_baseline and run.label is None else kernel
+        named.append(replace(group, kernel=kernel, variant=variant or run.manifest.workload))
+    if all(run.study or run.found_in for run in firsts):
+        # An ordinary kernel is the yardstick for a real-time one, whatever their folders are called.
+        named.sort(
+            key=lambda group: (not group.is_baseline, "PREEMPT_RT" in group.runs[0].manifest.host.version)
+        )
+    return _told_apart(named)
+
+
+def _what_differs(run: Run, runs: Sequence[Run]) -> str:
+    others = [settings(other) for other in runs]
+    own = settings(run).items()
+    return " ".join(
+        f"{name}={value}" for name, value in own if any(other.get(name) != value for other in others)
+    )
+
+
+def _told_apart(groups: list[Group]) -> tuple[Group, ...]:
+    """Add to labels that are alike whatever keeps their groups from being repeats."""
+    origins = dict(zip(groups, short_names([_origin(group.runs[0]) for group in groups]), strict=True))
+    traits: tuple[Callable[[Group], str], ...] = (
+        lambda group: group.runs[0].manifest.host.board,
+        lambda group: origins[group],
+        lambda group: group.runs[0].manifest.host.release,
+        lambda group: f"probes: {probe.probes if (probe := group.runs[0].probe) else 'none'}",
+        lambda group: str(groups.index(group) + 1),
+    )
+    suffix: dict[Group, str] = {}
+    for alike in partition(groups, lambda group: group.label).values():
+        if len(alike) > 1:
+            trait = next(trait for trait in traits if len(set(map(trait, alike))) == len(alike))
+            suffix |= {group: f" ({trait(group)})" for group in alike}
+    return tuple(
+        replace(group, kernel=group.kernel + suffix.get(group, ""))
+        if group.kernel
+        else replace(group, variant=group.variant + suffix.get(group, ""))
+        for group in groups
+    )
+
+
+def short_names(paths: Sequence[Path]) -> list[str]:
+    """The fewest trailing parts of each path that tell it from the others, less a file's usual endings."""
+    whole = [path.resolve().parts for path in paths]
+    different = set(whole)
+    for depth in range(1, max(map(len, whole), default=0) + 1):
+        if len({parts[-depth:] for parts in different}) == len(different):
+            names = [Path(*parts[-depth:]).as_posix() for parts in whole]
+            bare = [name.removesuffix(".gz").removesuffix(".txt").removesuffix(".csv") for name in names]
+            return bare if len(Counter(bare)) == len(different) else names
+    return []

@@ -1,0 +1,146 @@
+"""The JSON files of a run folder, as docs/run-format.md defines them. Unknown keys are ignored."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT = 1
+
+Count = Annotated[int, Field(ge=0, lt=2**62)]
+Nanoseconds = Annotated[int, Field(gt=-(2**62), lt=2**62)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+
+class Host(Record):
+    board: str = ""
+    time: str = "real"
+    machine: str = ""
+    cpus: int | None = None
+    release: str = ""
+    version: str = ""
+    boot_id: str = ""
+
+
+class Spool(Record):
+    kind: str = "directory"
+    path: str = ""
+    on_device_under_test: bool = False
+
+
+class Thread(Record):
+    role: str
+    name: str = ""
+    tid: Count = 0
+    policy: str = ""
+    priority: int = 0
+    cpus: str = ""
+
+
+class Column(Record):
+    name: str
+    kind: str = "counter"
+    measures: str = ""
+
+    @property
+    def is_time(self) -> bool:
+        return self.kind in ("phase", "stage")
+
+
+class Declaration(Record):
+    measures: str
+    period_ns: Count | None = None
+    deadline_ns: Count | None = None
+    waited: bool = True
+    columns: tuple[Column, ...] = ()
+    file: str | None = None
+
+
+class Manifest(Record):
+    """run.json. Readers of other tools' files fill in what their file says."""
+
+    format: int = FORMAT
+    version: str = ""
+    workload: str = ""
+    command: tuple[str, ...] = ()
+    pid: int = 0
+    options: dict[str, Any] = {}
+    facts: dict[str, Any] = {}
+    host: Host = Field(default_factory=Host)
+    memory_locked: bool | None = None
+    spool: Spool = Field(default_factory=Spool)
+    threads: tuple[Thread, ...] = ()
+    headline: str = ""
+    tables: dict[str, Declaration] = {}
+
+
+class Totals(Record):
+    rows: Count
+    lost: Count = 0
+    max_ns: Nanoseconds | None = None
+    misses: Count | None = None
+    failed: Count = 0
+    skipped: Count = 0
+
+
+class Ending(Record):
+    """end.json"""
+
+    complete: bool
+    reason: str = ""
+    start_ns: Count | None = None
+    end_ns: Count | None = None
+    facts: dict[str, Any] = {}
+    tables: dict[str, Totals] = {}
+
+
+class Load(Record):
+    kind: str = "none"
+    seed: int | None = None
+    survived: bool | None = None
+
+
+class ProbedFunction(Record):
+    name: str
+    entry: str
+    return_: str | None = Field(default=None, alias="return")
+
+
+class Probe(Record):
+    """probe.json"""
+
+    script: str = ""
+    command: tuple[str, ...] | str = ()
+    outcome: str = "done"
+    probes: str = "none"
+    scope: str = ""
+    load: Load = Field(default_factory=Load)
+    governor: str | None = None
+    missing_events: tuple[str, ...] = ()
+    functions: tuple[ProbedFunction, ...] = ()
+    probe_cost_ns: Nanoseconds | None = None
+
+
+class Coverage(Record):
+    """trace/NNNNNN.json"""
+
+    kind: str
+    scope: str = ""
+    events: tuple[str, ...] = ()
+    covered_ns: tuple[tuple[Count, Count], ...] = ()
+    lost: Count = 0
+
+
+class StudyRecord(Record):
+    """study.json"""
+
+    study: str = ""
+    command: tuple[str, ...] | str = ()
+    target: str = ""
+    kernel: str | None = None
+    tuning: str | None = None
+    variant: str | None = None
+    repeat: int = 1
+    deadline_ns: Count | None = None

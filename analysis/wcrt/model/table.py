@@ -1,0 +1,104 @@
+"""A table of spans: the one shape that every workload's samples take."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from wcrt.model.distribution import Distribution
+from wcrt.model.records import Column, Totals
+
+START = "start_ns"
+DURATION = "duration_ns"
+
+WAKE_UP = "wake-up latency"
+UNSTATED = "latency"
+"""What a file measures when it does not say."""
+
+RowReader = Callable[[Sequence[str]], Iterator[pl.DataFrame]]
+"""Yields the named columns as Int64, a chunk at a time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Nothing is read until it is asked for, and only the distribution is kept."""
+
+    name: str
+    measures: str
+    period_ns: int | None = None
+    deadline_ns: int | None = None
+    waited: bool = True
+    columns: tuple[Column, ...] = ()
+    """Those after `start_ns` and `duration_ns`."""
+    totals: Totals | None = None
+    read_rows: RowReader | None = None
+    """Every row; but where there is a `summary`, only the worst."""
+    summary: Distribution | None = None
+    """Set when not every row was kept."""
+    read_peaks: RowReader | None = None
+    """Beside a summary: the longest span of each second."""
+    timed: bool = True
+    """False when the source has no clock, so that `start_ns` only numbers the rows."""
+
+    @property
+    def has_every_row(self) -> bool:
+        return self.read_rows is not None and self.summary is None
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        kept = self.summary or Distribution.of_chunks(
+            chunk[DURATION].to_numpy() for chunk in self.chunks(DURATION)
+        )
+        if self.totals is None or not self.totals.rows or kept.samples is None:
+            return kept
+        lost = max(0, self.totals.rows - kept.samples)
+        maxima = [value for value in (kept.max_ns, self.totals.max_ns) if value is not None]
+        return replace(kept, samples=kept.samples + lost, lost=lost, max_ns=max(maxima, default=None))
+
+    def chunks(self, *columns: str) -> Iterator[pl.DataFrame]:
+        """The named columns (by default all) in bounded memory."""
+        return self.read_rows(columns or self.column_names) if self.read_rows else iter(())
+
+    def rows(self, *columns: str) -> pl.DataFrame:
+        """The named columns (by default all) at once."""
+        return pl.concat([self._empty(columns), *self.chunks(*columns)])
+
+    def worst(self, count: int) -> pl.DataFrame:
+        """The longest rows, whole, worst first."""
+        worst = self._empty(())
+        for chunk in self.chunks():
+            worst = pl.concat([worst, chunk]).top_k(count, by=[DURATION, START], reverse=[False, True])
+        return worst.sort(DURATION, START, descending=[True, False])
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return (START, DURATION, *(column.name for column in self.columns))
+
+    def column_of_kind(self, kind: str) -> str | None:
+        return next((column.name for column in self.columns if column.kind == kind), None)
+
+    def part(self, column: Column) -> "Table":
+        """One phase or stage as a table of its own. It needs every row."""
+
+        def read_rows(names: Sequence[str]) -> Iterator[pl.DataFrame]:
+            stored = [column.name if name == DURATION else name for name in names]
+            return (chunk.rename({column.name: DURATION}, strict=False) for chunk in self.chunks(*stored))
+
+        return Table(
+            name=f"{self.name}.{column.name}",
+            measures=column.measures or column.name.removesuffix("_ns"),
+            period_ns=self.period_ns,
+            waited=self.waited,
+            columns=tuple(other for other in self.columns if other.kind in ("thread", "status")),
+            totals=self.totals and self.totals.model_copy(update={"max_ns": None, "misses": None}),
+            read_rows=read_rows,
+            timed=self.timed,
+        )
+
+    def _empty(self, columns: Sequence[str]) -> pl.DataFrame:
+        return pl.DataFrame(schema=dict.fromkeys(columns or self.column_names, pl.Int64))
+
+
+def rows_in_memory(frame: pl.DataFrame) -> RowReader:
+    return lambda names: iter([frame.select(names)])

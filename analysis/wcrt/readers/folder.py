@@ -1,0 +1,157 @@
+"""A run folder, as docs/run-format.md defines it."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from wcrt.model.distribution import Distribution
+from wcrt.model.errors import WcrtError
+from wcrt.model.records import FORMAT, Coverage, Declaration, Ending, Manifest, Probe, StudyRecord
+from wcrt.model.run import RUN_FOLDER, Finding, Run
+from wcrt.model.table import Table
+from wcrt.model.trace import Window
+from wcrt.readers import perf_script
+from wcrt.readers.chunks import Chunks, chunk_files, read_integers
+from wcrt.readers.files import R, read_bytes, read_json, validated
+from wcrt.readers.formats import read_file
+from wcrt.readers.hints import Hints
+
+_SYSTEM_FILES = (
+    "kernel",
+    "cmdline",
+    "config.gz",
+    "cpuinfo",
+    "preempt",
+    "sensors",
+    "voltage-log",
+    "tasks",
+    "mounts",
+    "interrupts",
+    "netdev",
+)
+
+
+def is_run(path: Path) -> bool:
+    return (path / "run.json").exists()
+
+
+def read_folder(path: Path) -> Run:
+    manifest = _manifest(path / "run.json")
+    ending = _optional(path / "end.json", Ending)
+    tables: dict[str, Table] = {}
+    findings: list[Finding] = []
+    for name, declared in manifest.tables.items():
+        tables[name], noticed = _table(path, name, declared, ending)
+        findings += noticed
+    return Run(
+        path=path,
+        format=RUN_FOLDER,
+        tables=tables,
+        headline=tables[manifest.headline],
+        manifest=manifest,
+        ending=ending,
+        probe=_optional(path / "probe.json", Probe),
+        study=_optional(path / "study.json", StudyRecord),
+        system=_system(path / "system"),
+        trace=_windows(path / "trace"),
+        length_ns=_length_ns(ending),
+        findings=tuple(findings),
+    )
+
+
+def _length_ns(ending: Ending | None) -> int | None:
+    if ending is None or ending.start_ns is None or ending.end_ns is None:
+        return None
+    return ending.end_ns - ending.start_ns if ending.end_ns > ending.start_ns else None
+
+
+def _manifest(path: Path) -> Manifest:
+    content = read_json(path)
+    version = content.get("format") if isinstance(content, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise WcrtError(f"{path}: has no format number, so wcrt did not write it")
+    if version > FORMAT:
+        raise WcrtError(f"{path}: is in format {version} and this wcrt reads up to {FORMAT}: upgrade wcrt")
+    manifest = validated(path, Manifest, content)
+    if manifest.headline not in manifest.tables:
+        raise WcrtError(f"{path}: headline: {manifest.headline!r} is not one of its tables")
+    for name, table in manifest.tables.items():
+        names = ["start_ns", "duration_ns", *(column.name for column in table.columns)]
+        if len(set(names)) < len(names):
+            raise WcrtError(f"{path}: tables.{name}.columns: a name is used twice")
+    return manifest
+
+
+def _optional(path: Path, kind: type[R]) -> R | None:
+    # A power cut can leave a renamed file with no content, which says no more than an absent one.
+    return validated(path, kind, read_json(path)) if path.exists() and path.stat().st_size else None
+
+
+def _inside(run: Path, *names: str) -> Path:
+    if any(Path(name).is_absolute() or ".." in Path(name).parts or not name.isprintable() for name in names):
+        raise WcrtError(f"{run / 'run.json'}: {names[-1]!r} does not name a file inside the run folder")
+    return run.joinpath(*names)
+
+
+def _table(
+    run: Path, name: str, declared: Declaration, ending: Ending | None
+) -> tuple[Table, tuple[Finding, ...]]:
+    cut_short = not (ending and ending.complete)
+    table = Table(
+        name=name,
+        measures=declared.measures,
+        period_ns=declared.period_ns or None,
+        deadline_ns=declared.deadline_ns or None,
+        waited=declared.waited,
+    )
+    if declared.file:
+        return _from_other_tool(table, _inside(run, declared.file), cut_short)
+    folder = _inside(run, "samples", name)
+    table = replace(table, columns=declared.columns, totals=ending.tables.get(name) if ending else None)
+    if (folder / "histogram.csv").exists():
+        return _from_summary(table, folder), ()
+    return replace(table, read_rows=Chunks(chunk_files(folder), cut_short)), ()
+
+
+def _from_other_tool(table: Table, path: Path, cut_short: bool) -> tuple[Table, tuple[Finding, ...]]:
+    try:
+        other = read_file(path, Hints(unit="us"))
+    except WcrtError:
+        if not cut_short:
+            raise
+        return replace(table, summary=Distribution.of([])), ()  # stopped before it printed its results
+    content = other.headline
+    table = replace(table, columns=content.columns, read_rows=content.read_rows, timed=content.timed)
+    findings = tuple(finding for finding in other.findings if finding.kind != "unit")
+    return replace(table, summary=content.summary), findings
+
+
+def _from_summary(table: Table, folder: Path) -> Table:
+    low, high, count = read_integers(folder / "histogram.csv", ("low_ns", "high_ns", "count"))
+    if (low > high).any() or not count.is_between(0, 2**48).all():
+        raise WcrtError(f"{folder / 'histogram.csv'}: has a bin that cannot be: the file is damaged")
+    summary = Distribution.of_bins(low.to_numpy(), high.to_numpy(), count.to_numpy())
+    worst, peaks = (Chunks(list(folder.glob(name))) for name in ("worst.csv", "peaks.csv"))
+    maxima = [int(rows.to_numpy().max()) for rows in worst(["duration_ns"]) if rows.height]
+    # The three files are replaced one after another, so after a kill worst.csv may be the older.
+    if maxima and maxima[0] >= (summary.max_at_least_ns or 0):
+        summary = replace(summary, max_ns=maxima[0])
+    return replace(table, summary=summary, read_rows=worst, read_peaks=peaks)
+
+
+def _system(folder: Path) -> dict[str, str]:
+    names = ["watch.csv", *(f"{when}/{name}" for when in ("before", "after") for name in _SYSTEM_FILES)]
+    return {
+        name.removesuffix(".gz"): read_bytes(folder / name, salvage=True).decode("utf-8", "replace")
+        for name in names
+        if (folder / name).is_file()
+    }
+
+
+def _windows(folder: Path) -> tuple[Window, ...]:
+    windows = []
+    for record in sorted(folder.glob("*.json")):
+        texts = [text for suffix in (".txt", ".txt.gz") if (text := record.with_suffix(suffix)).exists()]
+        if texts and (coverage := _optional(record, Coverage)):
+            windows.append(Window(coverage, partial(perf_script.read_events, texts[0])))
+    return tuple(windows)

@@ -1,0 +1,107 @@
+"""What the readers of other tools' files have in common."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from wcrt.model.distribution import Distribution, pool
+from wcrt.model.records import Column, Manifest
+from wcrt.model.run import Finding, Run
+from wcrt.model.table import DURATION, START, Table
+from wcrt.model.units import LONGEST_NS
+from wcrt.readers.files import Document
+
+ROW_LIMIT = 100_000_000
+COUNT_LIMIT = 10**13
+SERIES_LIMIT = 4096
+"""Threads, CPUs, jobs or columns in one file."""
+
+
+def run_of(
+    document: Document,
+    format_name: str,
+    tables: Sequence[Table],
+    findings: Iterable[Finding] = (),
+    manifest: Manifest | None = None,
+    length_ns: int | None = None,
+) -> Run:
+    """The first table is the headline."""
+    if tables[0].distribution.samples == 0 or tables[0].distribution.max_at_least_ns is None:
+        raise document.error(f"reads as {format_name}, but holds no samples")
+    return Run(
+        path=document.path,
+        format=format_name,
+        tables={table.name: table for table in tables},
+        headline=tables[0],
+        manifest=manifest or Manifest(),
+        length_ns=length_ns or None,
+        findings=tuple(findings),
+    )
+
+
+def pooled_tables(measures: str, parts: Mapping[str, Distribution]) -> list[Table]:
+    """The table `all`, then one for each thread or job."""
+    everything = pool(list(parts.values())) if parts else Distribution.of([])
+    return [Table(name, measures, summary=part) for name, part in {"all": everything, **parts}.items()]
+
+
+def binned(
+    document: Document, starts: Sequence[int], counts: Sequence[int], scale: int, width: int = 1
+) -> Distribution:
+    """Buckets of `width` counts of `scale` nanoseconds."""
+    if not all(0 <= count < COUNT_LIMIT for count in counts) or sum(counts) >= COUNT_LIMIT:
+        raise document.error("has a count that cannot be: the file is damaged")
+    low = [in_range(document, start * scale) for start in starts]
+    high = [in_range(document, (start + width - 1) * scale) for start in starts]
+    return Distribution.of_bins(low, high, counts)
+
+
+def with_extremes(document: Document, bins: Distribution, min_ns: int | None, max_ns: int) -> Distribution:
+    """Add the extremes that a tool states beside its bins, once they are seen to agree."""
+    if bins.samples == 0:
+        return bins
+    if (bins.max_at_least_ns or 0) > in_range(document, max_ns):
+        raise document.error("has samples above the maximum that it states: the file is damaged")
+    return replace(bins, max_ns=max_ns, min_ns=bins.min_ns if min_ns is None else in_range(document, min_ns))
+
+
+def in_range(document: Document, ns: int) -> int:
+    if abs(ns) >= LONGEST_NS:
+        raise document.error("has a time of over 100 years: the file is damaged")
+    return ns
+
+
+def numbered_lines(document: Document) -> Iterator[pl.DataFrame]:
+    """Blocks with the columns `number`, `line` and `unfinished` (true of a last line with no line end)."""
+    first = 1
+    for block in document.blocks():
+        lines = pl.Series("line", [block.removesuffix("\n")]).str.split("\n").explode().to_frame()
+        last = first + lines.height - 1
+        yield lines.with_row_index("number", first).with_columns(
+            unfinished=(pl.col("number") == last) & pl.lit(not block.endswith("\n"))
+        )
+        first = last + 1
+        if last > ROW_LIMIT:
+            raise document.error(f"has more than {ROW_LIMIT:,} lines, the limit: split it")
+
+
+def refuse_lines(document: Document, bad: pl.DataFrame, complaint: str) -> None:
+    if bad.height:
+        number, line = bad.select("number", "line").row(0)
+        raise document.error(f"line {number:,} ({line.strip()[:60]!r}) {complaint}")
+
+
+def table_of_rows(name: str, measures: str, blocks: Sequence[pl.DataFrame], *, timed: bool) -> Table:
+    """Rows held in memory. Without a `start_ns` column they are numbered as they are asked for."""
+
+    def read_rows(columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        first = 0
+        for block in blocks:
+            numbers = pl.int_range(first, first + block.height, dtype=pl.Int64).alias(START)
+            yield (block if START in block else block.with_columns(numbers)).select(columns)
+            first += block.height
+
+    others = [column for block in blocks[:1] for column in block.columns if column not in (START, DURATION)]
+    columns = tuple(Column(name=column, kind=column) for column in others)
+    return Table(name, measures, columns=columns, read_rows=read_rows, timed=timed)

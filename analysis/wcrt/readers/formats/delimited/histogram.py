@@ -1,0 +1,122 @@
+"""A table of buckets and counts. Nothing in it says how many samples fell above the last bucket."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.table import WAKE_UP
+from wcrt.model.units import NS_PER
+from wcrt.readers.files import Document
+from wcrt.readers.formats import cyclictest
+from wcrt.readers.formats.building import COUNT_LIMIT, binned, pooled_tables, refuse_lines, run_of
+from wcrt.readers.formats.cyclictest_histogram import drop_sum_column
+from wcrt.readers.formats.delimited import columns
+from wcrt.readers.formats.delimited.layout import Layout
+from wcrt.readers.formats.delimited.numbers import Notation, unit_in, words
+from wcrt.readers.formats.delimited.samples import cell_of, column_scale, measure_in, nanoseconds
+from wcrt.readers.hints import Hints
+
+_COUNT = {"count", "counts", "frequency", "freq", "occurrences", "hits", "samples", "n"}
+_PER_THREAD = {"core", "cpu", "thread", "t", "total", "sum", "all"}
+_CELL_LIMIT = 10_000_000
+
+
+def read_histogram(document: Document, layout: Layout, hints: Hints) -> Run | None:
+    """None if the table is no histogram."""
+    is_cyclictests = _is_cyclictests(layout)
+    found = (layout.numeric[0], list(layout.numeric[1:])) if is_cyclictests else _buckets_and_counts(layout)
+    if found is None:
+        return None
+    bucket, counts = found
+    title = layout.titles[bucket]
+    scale: int | None
+    if is_cyclictests and not unit_in(title):
+        scale, assumed = cyclictest.scale(hints)
+        findings = [assumed]
+    else:
+        scale, findings = column_scale(document, layout, bucket, hints)
+    rows = drop_sum_column(_rows(document, layout, bucket, counts, scale or NS_PER["us"], hints))
+    parts = {
+        layout.name(column): replace(
+            binned(document, [row[0] for row in rows], [row[at] for row in rows], 1),
+            samples=None,
+            overflows=None,
+        )
+        for at, column in enumerate(counts[: len(rows[0]) - 1] if rows else [], 1)
+    }
+    message = "A bare histogram does not say how many samples lay above its last bucket."
+    findings += [Finding("no-overflows", Severity.INVALID, message), *layout.findings()]
+    tables = pooled_tables(WAKE_UP if is_cyclictests else measure_in(title), parts)
+    return run_of(document, "CSV histogram", tables, findings)
+
+
+def _is_cyclictests(layout: Layout) -> bool:
+    """Its rows, with the trailer stripped: padded to six digits, or under titles such as `core1`."""
+    first, *others = layout.numeric
+    rises = columns.steps(layout, first)
+    if (
+        not others
+        or not len(rises)
+        or (rises <= 0).any()
+        or columns.is_named_row_number(layout.titles[first])
+    ):
+        return False
+    cells = [cell for column in layout.numeric for cell in layout.cells(column)]
+    if all(re.fullmatch(r"[0-9]{6,}", cell) for cell in cells) and layout.cells(first)[0].startswith("000"):
+        return True
+    titles = [set(words(layout.titles[column])) for column in others]
+    is_per_thread = all(title and title <= _PER_THREAD for title in titles)
+    has_empty_buckets = any(not cell.strip("0.,") for column in others for cell in layout.cells(column))
+    return is_per_thread and has_empty_buckets and bool((rises == 1).all())
+
+
+def _buckets_and_counts(layout: Layout) -> tuple[int, list[int]] | None:
+    """A column called `count` beside one of buckets, unless it merely numbers the rows."""
+    counts = [
+        column
+        for column in layout.numeric
+        if _COUNT & set(words(layout.titles[column]))
+        and not unit_in(layout.titles[column])
+        and not (columns.steps(layout, column) == 1).all()
+    ]
+    others = [column for column in layout.numeric if column not in counts]
+    if not counts or not others:
+        return None
+    rises = columns.steps(layout, others[0])
+    is_ordered = (rises > 0).all() and not columns.is_named_row_number(layout.titles[others[0]])
+    is_tally = len(others) == 1 and len(set(layout.cells(others[0]))) == len(layout.cells(others[0]))
+    is_bucket = columns.is_named_latency(layout.titles[others[0]]) or not any(
+        columns.is_named_latency(layout.titles[other]) for other in others
+    )
+    return (others[0], counts) if (is_ordered and is_bucket) or is_tally else None
+
+
+def _rows(
+    document: Document, layout: Layout, bucket: int, counts: list[int], scale: int, hints: Hints
+) -> list[list[int]]:
+    """The bucket in nanoseconds, then its counts."""
+    notation = layout.notation(document, bucket, hints)
+    rows: list[list[int]] = []
+    for block in layout.rows(document):
+        block = block.filter(~pl.col("unfinished") | (pl.col("cells").list.len() > counts[-1]))
+        figures = [nanoseconds(document, block.with_columns(cell=cell_of(bucket)), notation, scale)]
+        for column in counts:
+            figures.append(_counts(document, block, column))
+        rows += map(list, zip(*figures, strict=True))
+        if len(rows) * len(counts) > _CELL_LIMIT:
+            raise document.error(f"is a histogram of more than {_CELL_LIMIT:,} counts, the limit")
+    return rows
+
+
+def _counts(document: Document, block: pl.DataFrame, column: int) -> pl.Series:
+    # A count is whole, so a mark before three digits can only group thousands.
+    cell = cell_of(column).replace("", "0").str.replace(r"[.,]0{1,2}$", "")
+    value = pl.coalesce(
+        Notation(".").number(cell.str.replace_all(r"\.(\d{3})\b", ",$1")), Notation(",").number(cell)
+    )
+    block = block.with_columns(value=value)
+    is_count = (pl.col("value") % 1 == 0) & pl.col("value").is_between(0, COUNT_LIMIT)
+    refuse_lines(document, block.filter(~is_count.fill_null(False)), "has a count that is no whole number")
+    return block["value"].cast(pl.Int64)

@@ -1,0 +1,165 @@
+"""The JSON that other programs read. Its keys are a promise: add to them, never change them."""
+
+from dataclasses import asdict
+from typing import Any
+
+from wcrt.model.distribution import Distribution
+from wcrt.model.group import Group
+from wcrt.model.run import RUN_FOLDER, Run
+from wcrt.model.units import SECOND, to_us
+from wcrt.stats import figures, validity
+from wcrt.stats.differences import config_differences, differences
+from wcrt.stats.functions import function_timings
+from wcrt.stats.survey import Contrast, Survey
+from wcrt.stats.verdict import Result, Verdict
+
+Json = dict[str, Any]
+
+
+def distribution_json(distribution: Distribution) -> Json:
+    return {
+        "samples": distribution.samples,
+        "max_us": to_us(distribution.max_ns),
+        "max_at_least_us": to_us(distribution.max_at_least_ns),
+        **{f"p{p}_us".replace(".", "_"): to_us(distribution.percentile_ns(p)) for p in figures.PERCENTS},
+        "min_us": to_us(distribution.min_ns),
+        "binned_samples": distribution.binned,
+        "overflows": distribution.overflows,
+        "lost": distribution.lost,
+    }
+
+
+def run_json(run: Run) -> Json:
+    rate = figures.iops(run)
+    return {
+        "path": str(run.path),
+        "format": run.format,
+        **_setting(run),
+        **distribution_json(run.headline.distribution),
+        **({"iops": rate} if rate is not None or run.manifest.workload == "iobench" else {}),
+        **_misses(run.deadline_ns, figures.total_misses([run])),
+        "length_s": _seconds(run.length_ns),
+        "cut_short": any(finding.kind == "cut-short" for finding in validity.findings(run)),
+        "findings": [asdict(finding) for finding in validity.findings(run)],
+        "tables": {
+            name: {"measures": table.measures, **distribution_json(table.distribution)}
+            for name, table in run.tables.items()
+        },
+        "deferred": _deferred([run]),
+        "functions": _functions([run]),
+    }
+
+
+def survey_json(survey: Survey) -> Json:
+    return {
+        "emulated": survey.emulated,
+        "groups": [_group(survey, group) for group in survey.groups],
+        "comparisons": [_contrast(one) for contrasts in survey.contrasts.values() for one in contrasts],
+        "differences": [
+            {"measures": league.measures, "what": one.what, "values": one.values}
+            for league in survey.ranked_leagues
+            for one in (*differences(league), *config_differences(league))
+        ],
+    }
+
+
+def verdict_json(survey: Survey, group: Group, verdict: Verdict) -> Json:
+    is_open = verdict.result is Result.INCONCLUSIVE
+    return {
+        "label": group.label,
+        "paths": [str(run.path) for run in group.runs],
+        **_setting(group.runs[0]),
+        "verdict": verdict.result.value,
+        "samples": verdict.samples,
+        "max_us": to_us(verdict.max_ns),
+        "margin_us": to_us(verdict.margin_ns),
+        **_misses(verdict.deadline_ns, verdict.misses),
+        "stalls": verdict.bursts.stalls if verdict.bursts else 0 if verdict.is_clean else None,
+        "longest_burst": verdict.bursts.longest if verdict.bursts else 0 if verdict.is_clean else None,
+        "length_s": _seconds(verdict.length_ns),
+        "miss_rate_bound": verdict.miss_rate_bound,
+        "stalls_per_hour_bound": verdict.stalls_per_hour_bound,
+        "reasons": list(verdict.obstacles),
+        "samples_needed": verdict.samples_needed if is_open else None,
+        "length_needed_s": _seconds(verdict.length_needed_ns) if is_open else None,
+        "findings": _findings(survey, group),
+    }
+
+
+def _group(survey: Survey, group: Group) -> Json:
+    verdict = survey.verdicts.get(group)
+    return {
+        "label": group.label,
+        "paths": [str(run.path) for run in group.runs],
+        "baseline": group.is_baseline,
+        **_setting(group.runs[0]),
+        **distribution_json(group.distribution),
+        "repeat_max_us": [to_us(table.distribution.max_ns) for table in group.tables],
+        **_misses(survey.deadline_of(group), verdict.misses if verdict else None),
+        "verdict": verdict.result.value if verdict else None,
+        "findings": _findings(survey, group),
+        "deferred": _deferred(list(group.runs)),
+    }
+
+
+def _contrast(contrast: Contrast) -> Json:
+    result = contrast.comparison
+    return {
+        "baseline": contrast.baseline.label,
+        "candidate": contrast.candidate.label,
+        "measures": contrast.candidate.measures,
+        "result": result.outcome.value,
+        "reason": result.reason,
+        "tail_ratio": asdict(result.tail) if result.tail else None,
+        "max_ratio": asdict(result.worst) if result.worst else None,
+    }
+
+
+def _setting(run: Run) -> Json:
+    return {
+        "measures": run.headline.measures,
+        "emulated": run.emulated,
+        "workload": run.manifest.workload or None,
+        "kernel": run.kernel or None,
+        "variant": run.study.variant if run.study else None,
+        "probes": run.probe.probes if run.probe else "none" if run.format == RUN_FOLDER else None,
+    }
+
+
+def _misses(deadline_ns: int | None, misses: figures.Misses | None) -> Json:
+    return {
+        "deadline_us": to_us(deadline_ns),
+        "misses": misses.count if misses and misses.exact else None,
+        "misses_at_least": misses.count if misses else None,
+    }
+
+
+def _findings(survey: Survey, group: Group) -> list[Json]:
+    return [asdict(finding) for finding, runs in survey.findings.items() if set(runs) & set(group.runs)]
+
+
+def _deferred(runs: list[Run]) -> list[Json]:
+    return [
+        {
+            "table": work.table,
+            "until": work.until,
+            "peak_backlog": work.peak_backlog,
+            **distribution_json(work.distribution),
+        }
+        for work in figures.deferred(runs)
+    ]
+
+
+def _functions(runs: list[Run]) -> Json:
+    return {
+        timing.name: {
+            **distribution_json(timing.distribution),
+            "probe_cost_us": to_us(timing.probe_cost_ns),
+            "too_small": timing.too_small,
+        }
+        for timing in function_timings(runs)
+    }
+
+
+def _seconds(ns: int | None) -> float | None:
+    return None if ns is None else ns / SECOND

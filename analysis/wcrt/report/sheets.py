@@ -1,0 +1,182 @@
+"""The tables that both the terminal and the page show."""
+
+from collections.abc import Sequence
+
+from wcrt.model.distribution import Distribution
+from wcrt.model.group import Group, League
+from wcrt.model.units import format_duration, format_ratio
+from wcrt.report.sheet import AtLeast, Cell, Sheet, percentile, worst
+from wcrt.stats.comparison import Ratio
+from wcrt.stats.differences import Difference
+from wcrt.stats.figures import Misses, deferred
+from wcrt.stats.functions import TRUSTED_FROM, FunctionTiming
+from wcrt.stats.survey import Survey
+
+FIGURES = ("Worst", "p99.99", "p99.9", "p99", "Median")
+
+
+def figure_cells(distribution: Distribution) -> list[Cell]:
+    """Under `FIGURES`. A percentile that so few samples cannot tell from the maximum is left blank."""
+    samples = distribution.samples or distribution.binned or 10_000
+    tail = [
+        percentile(distribution, p) if samples >= least else ""
+        for p, least in ((99.99, 10_000), (99.9, 1_000))
+    ]
+    return [worst(distribution), *tail, percentile(distribution, 99), percentile(distribution, 50)]
+
+
+def samples_cell(distribution: Distribution) -> Cell:
+    if distribution.samples is None and distribution.binned:
+        return AtLeast(distribution.binned)
+    return distribution.samples
+
+
+def misses_cell(misses: Misses | None) -> Cell:
+    return "" if misses is None else misses.count if misses.exact else AtLeast(misses.count)
+
+
+def figures(survey: Survey, league: League) -> Sheet:
+    deadlines = {survey.deadline_of(group) for group in league.groups}
+    only = deadlines.pop() if len(deadlines) == 1 else None
+    columns = ("Runs", *FIGURES, "Misses", "Samples", "Worst of each repeat")
+    rows = [_figure_row(survey, group) for group in league.groups]
+    note = f"A miss is over the deadline of {format_duration(only)}." if only else ""
+    if league.function_probes:
+        note += " The probes' cost is in these times, so they are not ranked with the others."
+    return Sheet(league.title, columns, rows, note.strip(), league.emulated).without_blank_columns()
+
+
+def all_figures(survey: Survey) -> Sheet:
+    """One row for each group, for export."""
+    columns = (
+        "Runs",
+        *FIGURES,
+        "Misses",
+        "Samples",
+        "Worst of each repeat",
+        "Measures",
+        "Verdict",
+        "Time",
+        "Findings",
+    )
+    rows = [
+        [
+            *_figure_row(survey, group),
+            league.title,
+            verdict.result.value if (verdict := survey.verdicts.get(group)) else "",
+            "emulated" if group.emulated else group.runs[0].manifest.host.time,
+            " ".join(
+                finding.message for finding, runs in survey.findings.items() if set(runs) & set(group.runs)
+            ),
+        ]
+        for league in survey.leagues
+        for group in league.groups
+    ]
+    return Sheet("Figures", columns, rows, emulated=False)
+
+
+def _figure_row(survey: Survey, group: Group) -> list[Cell]:
+    verdict = survey.verdicts.get(group)
+    return [
+        group.label,
+        *figure_cells(group.distribution),
+        misses_cell(verdict.misses if verdict else None),
+        samples_cell(group.distribution),
+        tuple(worst(table.distribution) for table in group.tables) if len(group.runs) > 1 else "",
+    ]
+
+
+def contrasts(survey: Survey, league: League) -> Sheet:
+    rows = [
+        [
+            one.candidate.label,
+            one.baseline.label,
+            one.comparison.outcome.value,
+            _interval(one.comparison.tail),
+            _interval(one.comparison.worst),
+            one.comparison.reason,
+        ]
+        for one in survey.contrasts.get(league, [])
+    ]
+    columns = ("Runs", "Against", "Result", "Tail", "Maxima", "Why")
+    note = "Ratios with their intervals; under 1× is better. The tail is the worst 1% of the samples."
+    return Sheet(f"{league.title}, compared", columns, rows, note, league.emulated).without_blank_columns()
+
+
+def _interval(ratio: Ratio | None) -> str:
+    if ratio is None:
+        return ""
+    if ratio.high > 1000 * ratio.value:
+        return f"{format_ratio(ratio.value)} (unbounded)"
+    low, high = (format_ratio(end).removesuffix("×") for end in (ratio.low, ratio.high))
+    return f"{format_ratio(ratio.value)} ({low}–{high})"
+
+
+def deferred_work(league: League) -> Sheet:
+    rows: list[list[Cell]] = [
+        [
+            group.label,
+            f"{work.table} {work.until}",
+            *figure_cells(work.distribution),
+            work.peak_backlog,
+            work.distribution.samples,
+        ]
+        for group in league.groups
+        for work in deferred(group.runs)
+    ]
+    columns = ("Runs", "Time until", *FIGURES, "Peak backlog", "Samples")
+    note = "The task did not wait for this, so it is not in the figures above. The backlog counts records."
+    return Sheet(
+        "Work that the task did not wait for", columns, rows, note, league.emulated
+    ).without_blank_columns()
+
+
+def functions(league: League, timings: Sequence[tuple[Group, FunctionTiming]]) -> Sheet:
+    rows: list[list[Cell]] = [
+        [
+            timing.name,
+            group.label,
+            *figure_cells(timing.distribution),
+            timing.distribution.samples,
+            _trust(timing),
+        ]
+        for group, timing in timings
+    ]
+    note = f"A median under {TRUSTED_FROM} times what a pair of probes costs is too small to trust."
+    columns = ("Function", "Runs", *FIGURES, "Calls", "Trust")
+    return Sheet("Probed functions", columns, rows, note, league.emulated).without_blank_columns()
+
+
+def _trust(timing: FunctionTiming) -> str:
+    if timing.probe_cost_ns is None:
+        return "probe cost unknown"
+    return f"too small: probes cost {format_duration(timing.probe_cost_ns)}" if timing.too_small else ""
+
+
+def differences(title: str, found: Sequence[Difference], league: League, *, folded: bool = False) -> Sheet:
+    rows = [
+        [one.what, value, "all" if len(labels) == len(league.groups) > 1 else "; ".join(labels)]
+        for one in found
+        for value, labels in one.values.items()
+    ]
+    return Sheet(title, ("What", "Value", "Runs"), rows, emulated=False, folded=folded)
+
+
+def findings(survey: Survey) -> Sheet:
+    rows = [
+        [
+            finding.severity.value,
+            finding.message,
+            "all" if len(runs) == len(survey.runs) else ", ".join(survey.names[run] for run in runs),
+        ]
+        for finding, runs in survey.findings.items()
+    ]
+    note = "An invalid run cannot show that a deadline is met. A doubt leaves its figures true."
+    return Sheet("Findings", ("Kind", "Finding", "Runs"), rows, note, emulated=False)
+
+
+def markdown(survey: Survey) -> str:
+    tables = [findings(survey)]
+    for league in survey.leagues:
+        tables += [figures(survey, league), deferred_work(league), contrasts(survey, league)]
+    return "\n".join(table.as_markdown() for table in tables if table.rows)

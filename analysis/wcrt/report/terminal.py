@@ -1,0 +1,156 @@
+"""Tables and sentences for the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from wcrt.model.group import Group, League
+from wcrt.model.run import EMULATED, Finding, Run, Severity
+from wcrt.model.units import counted, format_duration
+from wcrt.report import sheets, wording
+from wcrt.report.sheet import Cell, Sheet, printable, shown
+from wcrt.stats import figures, validity
+from wcrt.stats.differences import config_differences, differences
+from wcrt.stats.functions import function_timings
+from wcrt.stats.survey import Survey
+
+_STYLES = {
+    "met": "bold green",
+    "better": "green",
+    "missed": "bold red",
+    "worse": "red",
+    "inconclusive": "bold yellow",
+    Severity.INVALID: "bold red",
+    Severity.DOUBT: "yellow",
+    Severity.NOTE: "dim",
+}
+_WIDTH_IN_A_PIPE = 160
+
+
+def _console() -> Console:
+    console = Console(highlight=False, markup=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _WIDTH_IN_A_PIPE
+    return console
+
+
+def print_line(text: str, style: str = "", indent: int = 0) -> None:
+    console = _console()
+    line = Text(printable(text), style)
+    if console.is_terminal:
+        console.print(Padding(line, (0, 0, 0, indent), expand=False))
+    else:
+        console.print(" " * indent + line.plain, soft_wrap=True)
+
+
+def print_sheet(sheet: Sheet) -> None:
+    """Words wrap to fit the terminal. Figures are never shortened: the table grows instead."""
+    if not sheet.rows:
+        return
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    needed = 0
+    for at, (heading, is_numeric) in enumerate(zip(sheet.headings, sheet.is_numeric, strict=True)):
+        words = [word for text in (heading, *(shown(row[at]) for row in sheet.rows)) for word in text.split()]
+        least = min(24, max(map(len, words), default=1))
+        needed += least + 2
+        table.add_column(
+            Text(heading), justify="right" if is_numeric else "left", min_width=least, overflow="fold"
+        )
+    for row in sheet.rows:
+        table.add_row(*(Text(shown(cell), _STYLES.get(shown(cell), "")) for cell in row))
+    print_line(sheet.title + (" (emulated time)" if sheet.emulated else ""), "bold")
+    console = _console()
+    console.width = max(console.width, needed)
+    console.print(table)
+    if sheet.note:
+        print_line(sheet.note, "dim")
+    print_line("")
+
+
+def print_findings(findings: Iterable[tuple[Finding, str]]) -> None:
+    """Each with the words that say which runs it holds for, if any."""
+    for finding, runs in findings:
+        print_line(
+            f"{finding.severity}: {finding.message}{f' [{runs}]' if runs else ''}", _STYLES[finding.severity]
+        )
+
+
+def print_run(run: Run) -> None:
+    about = [run.manifest.workload or run.format, run.kernel, run.manifest.host.board]
+    about.append(format_duration(run.length_ns) if run.length_ns else "")
+    print_line(f"{run.path}: {', '.join(filter(None, about))}", "bold")
+    if run.emulated:
+        print_line(EMULATED, "yellow")
+    print_findings((finding, "") for finding in validity.findings(run))
+    print_line("")
+    rows: list[list[Cell]] = []
+    for table in (run.headline, *(other for other in run.tables.values() if other is not run.headline)):
+        missed = sheets.misses_cell(figures.total_misses([run])) if table is run.headline else ""
+        distribution = table.distribution
+        rows.append(
+            [
+                table.name,
+                table.measures,
+                *sheets.figure_cells(distribution),
+                missed,
+                sheets.samples_cell(distribution),
+            ]
+        )
+    notes = [f"A miss is over the deadline of {format_duration(run.deadline_ns)}."] if run.deadline_ns else []
+    notes += [
+        f"Its {work.table} were not waited for; the backlog peaked at {counted(work.peak_backlog, 'record')}."
+        for work in figures.deferred([run])
+        if work.peak_backlog is not None
+    ]
+    notes += [f"{rate:,.0f} IOPS."] if (rate := figures.iops(run)) is not None else []
+    title = f"Worst {run.headline.measures}: {wording.worst_case(run.headline.distribution)}"
+    columns = ("Table", "Measures", *sheets.FIGURES, "Misses", "Samples")
+    print_sheet(Sheet(title, columns, rows, " ".join(notes), run.emulated).without_blank_columns())
+    group = Group((run,), "", "")
+    timings = [(group, timing) for timing in function_timings([run])]
+    print_sheet(sheets.functions(League((group,)), timings))
+
+
+def print_survey(survey: Survey) -> None:
+    _print_doubts(survey)
+    for league in survey.leagues:
+        print_sheet(sheets.figures(survey, league))
+        if league in survey.contrasts:
+            print_sheet(sheets.deferred_work(league))
+            print_sheet(sheets.contrasts(survey, league))
+            differed = [one.what for one in differences(league)]
+            differed += (
+                [counted(len(config), "kernel option")] if (config := config_differences(league)) else []
+            )
+            if differed:
+                print_line(f"These runs differed in: {', '.join(differed)}.", "dim")
+                print_line("")
+
+
+def print_verdicts(survey: Survey, groups: Sequence[Group]) -> None:
+    _print_doubts(survey)
+    for group in groups:
+        verdict = survey.verdicts[group]
+        probes = " with function probes" if group.runs[0].function_probes else ""
+        print_line(f"{verdict.result.upper()}: {group.label}{probes}", _STYLES[verdict.result])
+        for sentence in (
+            wording.verdict_headline(verdict, group.measures),
+            *wording.verdict_details(verdict, group.measures),
+        ):
+            print_line(sentence, indent=2)
+
+
+def _print_doubts(survey: Survey) -> None:
+    if survey.emulated:
+        print_line(EMULATED, "yellow")
+    is_alone = len(survey.runs) == 1
+    print_findings(
+        (finding, "" if is_alone else wording.which_runs(survey, runs))
+        for finding, runs in survey.findings.items()
+    )
+    if survey.emulated or survey.findings:
+        print_line("")

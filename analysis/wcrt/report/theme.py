@@ -1,0 +1,117 @@
+"""One look for every chart: colours, axes and the step from Altair to a Vega-Lite spec."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+
+from wcrt.model.run import EMULATED
+
+WIDTH = 860
+"""Of a chart that fills the page, less its axis."""
+INK, MUTED, GRID, ALARM = "#1c2430", "#5b6675", "#e6e9ee", "#b3261e"
+FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
+
+# Okabe and Ito's colours, ordered so that neighbours also differ in grey. Dashes and shapes repeat them.
+COLOURS = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#333333", "#999933")
+DASHES = ([5, 2], [1, 0], [1.5, 2], [8, 2, 2, 2], [10, 3], [3, 3], [6, 2, 2, 2, 2, 2], [2, 5])
+SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-left", "wedge")
+
+AnyChart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.HConcatChart | alt.VConcatChart | alt.ConcatChart
+
+_CONFIG = {
+    "font": FONT,
+    "background": "white",
+    "padding": 8,
+    "view": {"stroke": None},
+    "concat": {"spacing": 26},
+    "title": {
+        "anchor": "start",
+        "color": INK,
+        "fontSize": 14,
+        "subtitleColor": MUTED,
+        "subtitleFontSize": 12,
+        "offset": 8,
+    },
+    "axis": {
+        "domainColor": MUTED,
+        "tickColor": MUTED,
+        "gridColor": GRID,
+        "labelColor": MUTED,
+        "titleColor": INK,
+        "labelFontSize": 11,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "labelLimit": 280,
+    },
+    "legend": {"orient": "top", "labelFontSize": 12, "labelColor": INK, "labelLimit": 360, "offset": 6},
+    "header": {"labelFontSize": 12, "labelFontWeight": "bold", "labelColor": INK, "labelAnchor": "start"},
+    "text": {"color": INK, "fontSize": 11},
+}
+_TIME_LABEL = (
+    "datum.value == 0 ? '0' : abs(datum.value) >= 1e6 ? format(datum.value / 1e6, '~r') + ' s'"
+    " : abs(datum.value) >= 1e3 ? format(datum.value / 1e3, '~r') + ' ms' : format(datum.value, '~r') + ' µs'"
+)
+
+
+@dataclass(frozen=True)
+class Series:
+    """Encodings for a column called `series`, the same wherever the same names are given."""
+
+    names: Sequence[str]
+
+    def colour(self, *, legend: bool = True) -> alt.Color:
+        key = alt.Legend(title=None, symbolOpacity=1) if legend else None
+        return alt.Color("series:N", scale=self._scale(COLOURS), legend=key)
+
+    def dash(self) -> alt.StrokeDash:
+        dashes = DASHES if len(self.names) > 1 else DASHES[1:]
+        return alt.StrokeDash("series:N", scale=self._scale(dashes), legend=None)
+
+    def shape(self, *, legend: bool = True) -> alt.Shape:
+        return alt.Shape(
+            "series:N", scale=self._scale(SHAPES), legend=alt.Legend(title=None) if legend else None
+        )
+
+    def _scale(self, values: Sequence[Any]) -> alt.Scale:
+        return alt.Scale(
+            domain=list(self.names), range=[values[at % len(values)] for at in range(len(self.names))]
+        )
+
+
+def time_axis(title: str | None, log_range_us: tuple[float, float] | None = None) -> alt.Axis:
+    """For a field in microseconds. Every label carries its unit."""
+    if log_range_us is None:
+        return alt.Axis(title=title, labelExpr=_TIME_LABEL, tickCount=6, labelFlush=False)
+    return alt.Axis(title=title, labelExpr=_TIME_LABEL, values=log_ticks(*log_range_us), labelFlush=False)
+
+
+def log_ticks(low: float, high: float, most: int = 8) -> list[float]:
+    decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for steps in ((1, 2, 5), (1, 3), (1,)):
+        ticks = [
+            tick for power in decades for step in steps if low <= (tick := float(f"{step}e{power}")) <= high
+        ]
+        if len(ticks) <= most:
+            return ticks
+    return ticks[:: math.ceil(len(ticks) / most)]
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def spec(chart: AnyChart, *, emulated: bool) -> dict[str, Any]:
+    """The chart in the report's theme. The mark of emulated time is part of it, so that no copy loses it."""
+    with alt.data_transformers.disable_max_rows():
+        result: dict[str, Any] = chart.to_dict(validate=False)
+    if emulated:
+        title = result.get("title", {})
+        title = {"text": title} if isinstance(title, str) else title
+        below = title.get("subtitle", [])
+        lines = [*([below] if isinstance(below, str) else below), EMULATED]
+        stamp = {"text": EMULATED, "fontSize": 11, "fontWeight": "normal", "color": MUTED}
+        result["title"] = title | {"subtitle": lines} if title.get("text") else stamp
+    return result | {"config": _CONFIG}

@@ -1,0 +1,106 @@
+"""Results as sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from wcrt.model.distribution import Distribution
+from wcrt.model.group import Group, League
+from wcrt.model.run import Run
+from wcrt.model.table import WAKE_UP
+from wcrt.model.units import counted, format_duration, format_ratio
+from wcrt.stats.survey import Survey
+from wcrt.stats.verdict import Result, Verdict, odds
+
+ONLY_WAKE_UP = "This is wake-up latency only: the time until a task starts to run, without its own work."
+
+
+def worst_case(distribution: Distribution) -> str:
+    ns = distribution.max_at_least_ns
+    if ns is None:
+        return "unknown"
+    return format_duration(ns) if distribution.max_ns is not None else f"at least {format_duration(ns)}"
+
+
+def which_runs(survey: Survey, runs: Sequence[Run]) -> str:
+    if len(runs) == len(survey.runs) > 1:
+        return "every run"
+    names = [survey.names[run] for run in runs]
+    return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more runs"
+
+
+def league_summary(league: League) -> str:
+    """Where the worst case was highest and where it was lowest."""
+    groups = sorted(league.groups, key=lambda group: group.distribution.max_at_least_ns or 0)
+    groups = [group for group in groups if group.distribution.max_at_least_ns is not None] or groups
+    subject = f"The worst {league.measures}{' with function probes' if league.function_probes else ''}"
+    if len(groups) == 1:
+        samples = groups[0].distribution.samples
+        among = f" in {counted(samples, 'sample')}" if samples else ""
+        return f"{subject} was {worst_case(groups[0].distribution)}{among}."
+    ends = (f"{worst_case(group.distribution)} ({group.label})" for group in (groups[0], groups[-1]))
+    return f"{subject} ran from {' to '.join(ends)}."
+
+
+def change(baseline: Group, candidate: Group) -> str:
+    """`12× lower`, of the two maxima; empty where either is unknown."""
+    before, after = baseline.distribution.max_ns, candidate.distribution.max_ns
+    if before is None or after is None or min(before, after) <= 0:
+        return ""
+    if 0.95 < after / before < 1.05:
+        return "about the same"
+    return (
+        f"{format_ratio(after / before)} higher"
+        if after > before
+        else f"{format_ratio(before / after)} lower"
+    )
+
+
+def verdict_headline(verdict: Verdict, measures: str) -> str:
+    deadline = f"the deadline of {format_duration(verdict.deadline_ns)}"
+    misses, margin = verdict.misses, verdict.margin_ns
+    if verdict.result is Result.MISSED:
+        share = (
+            f" of {verdict.samples:,} samples" if verdict.samples else " sample" + "s" * (misses.count > 1)
+        )
+        rate = f" ({odds(misses.count / verdict.samples)})" if verdict.samples and misses.exact else ""
+        return f"{'' if misses.exact else 'At least '}{misses.count:,}{share} missed {deadline}{rate}."
+    if margin is None or verdict.max_ns is None:
+        return f"No sample is known to have missed {deadline}."
+    spare = f"{format_duration(margin)} ({margin / verdict.deadline_ns:.0%})"
+    return (
+        f"The worst {measures}, {format_duration(verdict.max_ns)}, left a margin of {spare} under {deadline}."
+    )
+
+
+def verdict_details(verdict: Verdict, measures: str) -> Iterator[str]:
+    if verdict.result is Result.MISSED and verdict.max_ns is not None:
+        yield f"The worst {measures} was {format_duration(verdict.max_ns)}."
+    if verdict.bursts:
+        stalls, longest = (
+            counted(verdict.bursts.stalls, "stall"),
+            counted(verdict.bursts.longest, "miss", "misses"),
+        )
+        yield f"The misses came in {stalls}; the longest burst was {longest} in a row."
+    elif verdict.result is Result.MISSED:
+        yield "The source does not keep the order of the misses, so their bursts are unknown."
+    yield from verdict.obstacles
+    yield from _allowance(verdict)
+    if verdict.result is Result.INCONCLUSIVE:
+        length = format_duration(verdict.length_needed_ns) if verdict.length_needed_ns else "10 min"
+        yield (
+            f"A valid run on real hardware with no miss in {length} and at least "
+            f"{verdict.samples_needed:,} samples would settle it."
+        )
+    if measures == WAKE_UP:
+        yield ONLY_WAKE_UP
+
+
+def _allowance(verdict: Verdict) -> Iterator[str]:
+    allowed = []
+    if verdict.miss_rate_bound is not None:
+        allowed.append(f"a miss rate of {odds(verdict.miss_rate_bound)} if misses come singly")
+    if (stalls := verdict.stalls_per_hour_bound) is not None:
+        allowed.append(f"{stalls:,.{0 if stalls >= 100 else 1 if stalls >= 1 else 3}f} stalls an hour")
+    if allowed:
+        yield f"At 95% confidence the evidence still allows {', and '.join(allowed)}."
+    if verdict.length_ns is None and verdict.result is not Result.MISSED:
+        yield "The source does not say how long it ran, so the stalls per hour have no bound."

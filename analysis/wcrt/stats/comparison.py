@@ -1,0 +1,197 @@
+"""Better, worse or cannot tell: two groups of repeats set against each other.
+
+Late samples come in bursts and boots differ, so a repeat, not a sample, is one observation.
+docs/verdicts.md has the method and its measured error rates.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wcrt.model.distribution import Distribution
+from wcrt.model.table import DURATION, Table
+from wcrt.model.units import format_ratio
+
+TAIL = 0.01
+TAIL_CONFIDENCE = 0.96
+WORST_CONFIDENCE = 0.99
+"""Either interval can call a difference; together they err in at most 5% of comparisons."""
+
+_EQUAL_COUNTS = 1.1
+_OVERRULING_MAXIMUM = 10
+_BATCHES = 10
+_LONGEST_BURST = 1000
+_STALLS_FOR_A_SPREAD = 30
+_BETWEEN_RUNS = 1.1
+"""What a lone run's interval is widened by, for the variation between runs that it cannot see."""
+
+
+class Outcome(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    CANNOT_TELL = "cannot tell"
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """Candidate over baseline, with its interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome.BETTER if self.high < 1 else Outcome.WORSE if self.low > 1 else Outcome.CANNOT_TELL
+
+
+@dataclass(frozen=True)
+class Comparison:
+    outcome: Outcome
+    """Of the candidate."""
+    reason: str
+    tail: Ratio | None = None
+    """Of the tail levels. None when there is no interval to be had."""
+    worst: Ratio | None = None
+    """Of a repeat's typical maximum. It needs repeats of equal length."""
+
+    def is_worse_by(self, factor: float) -> bool:
+        """Whether an interval lies wholly above `factor`."""
+        return self.outcome is Outcome.WORSE and any(
+            ratio.low > factor for ratio in (self.tail, self.worst) if ratio
+        )
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    """Of a logarithm."""
+
+    mean: float
+    variance: float
+    freedom: float
+    allowance: float = 0
+
+
+def compare(baseline: Sequence[Table], candidate: Sequence[Table]) -> Comparison:
+    """Each table is one repeat. Five on each side are enough for most purposes."""
+    tables = [*baseline, *candidate]
+    if not baseline or not candidate or any(tail_level_ns(table.distribution) is None for table in tables):
+        return Comparison(Outcome.CANNOT_TELL, "The worst 1% of the samples is not fully known.")
+    counts = [table.distribution.samples or 0 for table in tables]
+    equal_counts = max(counts) <= _EQUAL_COUNTS * min(counts)
+    if min(counts) < 1 / TAIL and not equal_counts:
+        return Comparison(Outcome.CANNOT_TELL, "The runs are short and differ in length.")
+    before, after = _tail_estimate(baseline), _tail_estimate(candidate)
+    if before is None or after is None:
+        return Comparison(
+            Outcome.CANNOT_TELL, "One run this short proves nothing: repeat it, five times if you can."
+        )
+    tail = _ratio(before, after, TAIL_CONFIDENCE)
+    maxima = [
+        [max(1, table.distribution.max_at_least_ns or 0) for table in side] for side in (baseline, candidate)
+    ]
+    repeated = min(len(baseline), len(candidate)) > 1
+    worst = None
+    if repeated and equal_counts:
+        worst = _ratio(_across(np.log(maxima[0])), _across(np.log(maxima[1])), WORST_CONFIDENCE)
+    outcome, reason = _judge(tail, worst, max(maxima[1]) / max(maxima[0]))
+    if not repeated:
+        reason += " A lone run cannot show how runs vary."
+    if not equal_counts:
+        reason += " The sample counts differ, so the maxima are no result."
+    return Comparison(outcome, reason, tail, worst)
+
+
+def tail_level_ns(distribution: Distribution) -> float | None:
+    """The geometric mean of the worst 1%. Unlike the maximum, it does not grow with the sample count."""
+    if (
+        not distribution.ranked
+        or distribution.lost
+        or (distribution.overflows and distribution.max_ns is None)
+    ):
+        return None
+    low, high = (_tail_moments(distribution, upper)[0] for upper in (False, True))
+    return math.exp((low + high) / 2) if high - low < 0.05 else None
+
+
+def _judge(tail: Ratio, worst: Ratio | None, maxima: float) -> tuple[Outcome, str]:
+    called = {ratio.outcome for ratio in (tail, worst) if ratio} - {Outcome.CANNOT_TELL}
+    if not called:
+        return Outcome.CANNOT_TELL, "The difference is within the noise."
+    if len(called) > 1:
+        return Outcome.CANNOT_TELL, "The tail and the maxima point opposite ways."
+    outcome = called.pop()
+    direction, against = ("lower", maxima) if outcome is Outcome.BETTER else ("higher", 1 / maxima)
+    reason = f"The {'tail is' if tail.outcome is outcome else 'maxima are'} {direction}"
+    if against <= 1:
+        return outcome, f"{reason}."
+    reason += (
+        f", but the single worst sample is {format_ratio(against)} {'higher' if maxima > 1 else 'lower'}."
+    )
+    return (Outcome.CANNOT_TELL if against >= _OVERRULING_MAXIMUM else outcome), reason
+
+
+def _tail_moments(distribution: Distribution, upper: bool) -> tuple[float, float, float]:
+    """Over the worst 1%, with every bin at one of its ends: the logarithms' mean, their least, and
+    their mean square above that least."""
+    values = (distribution.high_ns if upper else distribution.low_ns)[::-1]
+    counts = distribution.counts[::-1]
+    if distribution.overflows:
+        values = np.insert(values, 0, (distribution.max_ns or 0) if upper else distribution.overflow_from_ns)
+        counts = np.insert(counts, 0, distribution.overflows)
+    size = TAIL * (distribution.ranked or 0)
+    taken = np.minimum(np.cumsum(counts[: math.ceil(size)]), size)
+    weights = np.diff(taken[: np.searchsorted(taken, size) + 1], prepend=0) / size
+    logs = np.log(np.maximum(values[: len(weights)], 1))
+    return float(weights @ logs), float(logs[-1]), float(weights @ (logs - logs[-1]) ** 2)
+
+
+def _tail_estimate(repeats: Sequence[Table]) -> _Estimate | None:
+    levels = np.log([tail_level_ns(table.distribution) or 1 for table in repeats])
+    if len(repeats) > 1:
+        return _across(levels)
+    table = repeats[0]
+    samples = table.distribution.ranked or 0
+    mean, threshold, square = _tail_moments(table.distribution, upper=False)
+    if table.has_every_row and samples * TAIL >= _BATCHES:
+        variance, freedom = _across(_batch_excesses(table, samples, threshold)).variance, _BATCHES - 1.0
+    elif (stalls := samples * TAIL / _LONGEST_BURST) >= _STALLS_FOR_A_SPREAD:
+        # A histogram keeps no order, so assume the worst: every late sample is one of a long burst.
+        variance, freedom = (square - TAIL * (mean - threshold) ** 2) / stalls, stalls
+    else:
+        return None
+    return _Estimate(float(levels[0]), variance, freedom, math.log(_BETWEEN_RUNS))
+
+
+def _batch_excesses(table: Table, samples: int, threshold: float) -> NDArray[np.float64]:
+    """What each tenth of a run, in order, adds to the tail level. A burst stays within its tenth."""
+    sums, seen = np.zeros(_BATCHES), 0
+    for chunk in table.chunks(DURATION):
+        durations = chunk[DURATION].to_numpy()
+        late = np.flatnonzero(durations > math.exp(threshold))
+        sums += np.bincount(
+            (late + seen) * _BATCHES // samples, np.log(durations[late]) - threshold, _BATCHES
+        )[:_BATCHES]
+        seen += len(durations)
+    return sums * _BATCHES / (TAIL * samples)
+
+
+def _across(observations: NDArray[np.float64]) -> _Estimate:
+    count = len(observations)
+    return _Estimate(float(observations.mean()), float(observations.var(ddof=1)) / count, count - 1)
+
+
+def _ratio(before: _Estimate, after: _Estimate, confidence: float) -> Ratio:
+    """Welch's interval, on logarithms."""
+    from scipy.special import stdtrit  # slow to import, and `wcrt stats` never needs it
+
+    margin = max(before.allowance, after.allowance, 1e-9)
+    if (variance := before.variance + after.variance) > 1e-18:
+        freedom = variance**2 / (before.variance**2 / before.freedom + after.variance**2 / after.freedom)
+        margin += float(stdtrit(freedom, (1 + confidence) / 2)) * math.sqrt(variance)
+    difference, margin = after.mean - before.mean, min(margin, 100)
+    return Ratio(math.exp(difference), math.exp(difference - margin), math.exp(difference + margin))

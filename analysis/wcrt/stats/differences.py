@@ -1,0 +1,81 @@
+"""Everything that differed between compared runs, meant or not."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from wcrt.model.group import League, partition, settings, unique
+from wcrt.model.run import Run
+
+UNKNOWN = "not recorded"
+
+
+@dataclass(frozen=True)
+class Difference:
+    what: str
+    values: Mapping[str, Sequence[str]]
+    """Each value, with the labels of the groups that had it."""
+
+
+def differences(league: League) -> list[Difference]:
+    return _differing(league, _traits, UNKNOWN)
+
+
+def config_differences(league: League) -> list[Difference]:
+    """Kernel options, those that bear on timing first. Runs with no recorded config are left out."""
+    found = _differing(league, _config, "not set")
+    return sorted(
+        found, key=lambda one: (not re.search("PREEMPT|_HZ|RCU|IRQ|CPU_FREQ|CPU_IDLE", one.what), one.what)
+    )
+
+
+def _differing(league: League, traits: Callable[[Run], Mapping[str, str]], absent: str) -> list[Difference]:
+    runs = [(group.label, own) for group in league.groups for run in group.runs if (own := traits(run))]
+    found = []
+    for what in unique(name for _, own in runs for name in own):
+        values = [(own.get(what, absent), label) for label, own in runs]
+        labels = partition(values, lambda pair: pair[0])
+        if len(labels.keys() - {UNKNOWN}) > 1:
+            found.append(
+                Difference(
+                    what, {value: unique(pair[1] for pair in pairs) for value, pairs in labels.items()}
+                )
+            )
+    return found
+
+
+def _traits(run: Run) -> dict[str, str]:
+    host, samples = run.manifest.host, run.headline.distribution.samples
+    live_mode = re.search(r"[(\[](\w+)[)\]]", run.system.get("before/preempt", ""))
+    traits = {
+        "board": host.board,
+        "CPUs": str(host.cpus or ""),
+        "clock": host.time if host.release else "",
+        "kernel": f"{host.release} {host.version}".strip(),
+        "preemption": live_mode[1] if live_mode else "",
+        "kernel command line": run.system.get("before/cmdline", "").strip(),
+        "governor": " ".join(
+            unique(re.findall(r"scaling_governor:(\S+)", run.system.get("before/sensors", "")))
+        ),
+        "active network interfaces": _active_interfaces(run),
+        "probes": run.probe.probes if run.probe else "",
+        "spool": run.manifest.spool.kind if run.manifest.workload else "",
+        "wcrt version": run.manifest.version,
+        **settings(run),
+        "samples in a run": "" if samples is None else f"{samples:,}",
+    }
+    return {name: value for name, value in traits.items() if value}
+
+
+def _config(run: Run) -> dict[str, str]:
+    return dict(re.findall(r"^(CONFIG_\w+)=(.*)$", run.system.get("before/config", ""), re.MULTILINE))
+
+
+def _active_interfaces(run: Run) -> str:
+    before, after = (
+        dict(re.findall(r"^ *([^\s:]+):(.*)$", run.system.get(f"{when}/netdev", ""), re.MULTILINE))
+        for when in ("before", "after")
+    )
+    return " ".join(sorted(name for name in after if before.get(name) != after[name])) or (
+        "none" if after else ""
+    )

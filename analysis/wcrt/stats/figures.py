@@ -1,0 +1,124 @@
+"""Misses, the bursts that they come in, and what became of work that was not waited for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from wcrt.model.distribution import Distribution, pool
+from wcrt.model.run import Run
+from wcrt.model.table import DURATION, Table
+
+PERCENTS = (50, 90, 99, 99.9, 99.99)
+
+
+@dataclass(frozen=True)
+class Misses:
+    count: int
+    exact: bool
+    """False when the source proves only that there were at least so many."""
+
+
+@dataclass(frozen=True)
+class Bursts:
+    stalls: int
+    """Unbroken sequences of misses in one thread."""
+    longest: int
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """Spans that the task started and did not wait for."""
+
+    table: str
+    until: str
+    """Their last stage: `completed` or `durable`."""
+    distribution: Distribution
+    peak_backlog: int | None
+
+
+def failures(table: Table) -> int:
+    """Failed and skipped spans, which are misses whatever the deadline."""
+    if table.totals:
+        return table.totals.failed + table.totals.skipped
+    status = table.column_of_kind("status")
+    return sum(int((chunk[status] != 0).sum()) for chunk in table.chunks(status)) if status else 0
+
+
+def misses(table: Table, deadline_ns: int) -> Misses:
+    if table.totals and table.totals.misses is not None and deadline_ns == table.deadline_ns:
+        return Misses(table.totals.misses, exact=True)  # the recorder also counted the rows that it lost
+    late, exact = table.distribution.count_above(deadline_ns)
+    status, failed = table.column_of_kind("status"), failures(table)
+    if not failed:
+        return Misses(late, exact)
+    if status is None or not table.has_every_row:
+        return Misses(max(late, failed), exact=False)
+    is_failed_in_time = (pl.col(status) != 0) & (pl.col(DURATION) <= deadline_ns)
+    in_time = sum(chunk.filter(is_failed_in_time).height for chunk in table.chunks(DURATION, status))
+    return Misses(max(late + in_time, failed), exact and not table.distribution.lost)
+
+
+def total_misses(runs: Sequence[Run], deadline_ns: int | None = None) -> Misses | None:
+    """Against `deadline_ns`, or else each run's own deadline. None if a run has none."""
+    each = []
+    for run in runs:
+        if (limit_ns := deadline_ns or run.deadline_ns) is None:
+            return None
+        each.append(misses(run.headline, limit_ns))
+    return Misses(sum(one.count for one in each), all(one.exact for one in each))
+
+
+def bursts(table: Table, deadline_ns: int) -> Bursts | None:
+    """None where the order of the samples was not kept."""
+    if not table.has_every_row:
+        return None
+    status, thread = table.column_of_kind("status"), table.column_of_kind("thread")
+    is_miss = (pl.col(DURATION) > deadline_ns) | (pl.col(status) != 0 if status else False)
+    stalls = longest = 0
+    unfinished: dict[object, int] = {}  # each thread's burst at the end of the last chunk
+    for chunk in table.chunks(*filter(None, (DURATION, status, thread))):
+        for key, rows in chunk.partition_by(thread, as_dict=True).items() if thread else [((), chunk)]:
+            missed = rows.select(is_miss).to_series().to_numpy()
+            if not len(missed):
+                continue
+            edges = np.flatnonzero(np.diff(missed, prepend=False, append=False))
+            lengths = edges[1::2] - edges[::2]
+            stalls += len(lengths)
+            if missed[0] and unfinished.get(key):
+                lengths[0] += unfinished[key]
+                stalls -= 1
+            unfinished[key] = int(lengths[-1]) if missed[-1] else 0
+            longest = max(longest, int(lengths.max(initial=0)))
+    return Bursts(stalls, longest)
+
+
+def deferred(runs: Sequence[Run]) -> list[Deferred]:
+    """One for each table that the repeats did not wait for."""
+    found = []
+    for name, first in runs[0].tables.items():
+        if not first.waited:
+            tables = [run.tables[name] for run in runs if name in run.tables]
+            stages = [column.name.removesuffix("_ns") for column in first.columns if column.kind == "stage"]
+            peaks = [_peak_backlog(table) for table in tables]
+            peak = None if None in peaks else max(peak or 0 for peak in peaks)
+            distribution = pool([table.distribution for table in tables])
+            found.append(Deferred(name, stages[-1] if stages else "completed", distribution, peak))
+    return found
+
+
+def _peak_backlog(table: Table) -> int | None:
+    if "backlog" not in table.column_names or not table.has_every_row:
+        return None
+    return max((int(chunk.to_numpy().max(initial=0)) for chunk in table.chunks("backlog")), default=0)
+
+
+def iops(run: Run) -> float | None:
+    """As the workload or tool itself counted them: its fact `iops`."""
+    facts = run.manifest.facts | (run.ending.facts if run.ending else {})
+    try:
+        rate = float(facts["iops"])
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return None
+    return rate if np.isfinite(rate) else None

@@ -1,0 +1,80 @@
+"""How long the probed functions took, from their entry and return events."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from wcrt.model.distribution import Distribution
+from wcrt.model.records import ProbedFunction
+from wcrt.model.run import Run
+from wcrt.model.table import DURATION, START
+from wcrt.model.trace import LOST
+
+TRUSTED_FROM = 2
+"""Under this many times the probes' own cost, a timing is mostly the probes."""
+
+
+@dataclass(frozen=True)
+class FunctionTiming:
+    name: str
+    distribution: Distribution
+    probe_cost_ns: int | None
+
+    @property
+    def trusted_from_ns(self) -> int | None:
+        return None if self.probe_cost_ns is None else TRUSTED_FROM * self.probe_cost_ns
+
+    @property
+    def too_small(self) -> bool:
+        """Whether the typical call is too short for a probe to time."""
+        return (self.distribution.percentile_ns(50) or 0) < (self.trusted_from_ns or 0)
+
+
+def calls(run: Run) -> pl.DataFrame:
+    """Every whole call by the task and its writer: `function`, `tid`, `start_ns`, `duration_ns`."""
+    functions = [function for function in run.probe.functions if function.return_] if run.probe else []
+    tids = [thread.tid for thread in run.threads("task", "writer") if thread.tid]
+    found = [
+        pl.DataFrame(schema={"function": pl.String, "tid": pl.Int64, START: pl.Int64, DURATION: pl.Int64})
+    ]
+    for window in run.trace:
+        if window.coverage.kind == "functions" and functions:
+            events = window.read_events().select(
+                "time_ns", "tid", "event", gaps=(pl.col("event") == LOST).cum_sum()
+            )
+            events = events.filter(pl.col("tid").is_in(tids)) if tids else events
+            found += [_paired(events, function) for function in functions]
+    return pl.concat(found).unique(maintain_order=True)  # windows may overlap
+
+
+def function_timings(runs: Sequence[Run]) -> list[FunctionTiming]:
+    """Over all the repeats, for each function that was called."""
+    durations = pl.concat([calls(run) for run in runs]).partition_by("function", as_dict=True)
+    costs = [run.probe.probe_cost_ns for run in runs if run.probe and run.probe.probe_cost_ns is not None]
+    return [
+        FunctionTiming(str(name), Distribution.of(rows[DURATION].to_numpy()), max(costs, default=None))
+        for (name,), rows in durations.items()
+    ]
+
+
+def _paired(events: pl.DataFrame, function: ProbedFunction) -> pl.DataFrame:
+    """An entry with the next return at its depth in its thread, unless events were lost between them."""
+    # perf prints GROUP:NAME, and the script may have recorded either form.
+    event = pl.col("event")
+    is_entry, is_return = (
+        (event == name) | event.str.ends_with(f":{name}") for name in (function.entry, function.return_)
+    )
+    depth = pl.when(is_entry).then(1).otherwise(-1).cum_sum().over("tid", "gaps") + is_return.cast(pl.Int32)
+    return (
+        events.filter(is_entry | is_return)
+        .with_columns(depth=depth)
+        .with_columns(end_ns=pl.when(is_return).then("time_ns").shift(-1).over("tid", "gaps", "depth"))
+        .filter(is_entry, pl.col("end_ns").is_not_null())
+        .select(
+            function=pl.lit(function.name),
+            tid="tid",
+            start_ns="time_ns",
+            duration_ns=pl.col("end_ns") - pl.col("time_ns"),
+        )
+    )

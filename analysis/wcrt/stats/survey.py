@@ -1,0 +1,143 @@
+"""All that is known about a set of runs, worked out once for the terminal, the page and the exports."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from wcrt.model.errors import WcrtError
+from wcrt.model.group import Group, League, arrange, settings, short_names, unique
+from wcrt.model.run import Finding, Run, Severity
+from wcrt.stats import validity
+from wcrt.stats.comparison import Comparison, Outcome, compare
+from wcrt.stats.verdict import DEFAULT_MISS_RATE, Verdict, judge
+
+
+@dataclass(frozen=True)
+class Contrast:
+    baseline: Group
+    candidate: Group
+    comparison: Comparison
+
+
+class Survey:
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        *,
+        baseline: Sequence[Run] = (),
+        deadline_ns: int | None = None,
+        miss_rate: float = DEFAULT_MISS_RATE,
+        command: str = "",
+    ) -> None:
+        self.runs = [*baseline, *runs]
+        if not runs:
+            raise WcrtError("there are no runs to report on")
+        _refuse_duplicates(runs)
+        _refuse_duplicates(baseline)
+        self.leagues = arrange(runs, baseline)
+        self.deadline_ns = deadline_ns
+        """The user's, which overrides each run's own."""
+        self.miss_rate = miss_rate
+        self.command = command
+        self.has_baseline = bool(baseline)
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for league in self.leagues for group in league.groups]
+
+    @property
+    def ranked_leagues(self) -> list[League]:
+        """Runs with function probes stand for their kernel only when there are no others."""
+        return [league for league in self.leagues if not league.function_probes] or self.leagues
+
+    @property
+    def emulated(self) -> bool:
+        return any(run.emulated for run in self.runs)
+
+    @cached_property
+    def names(self) -> dict[Run, str]:
+        return dict(zip(self.runs, short_names([run.path for run in self.runs]), strict=True))
+
+    @cached_property
+    def findings(self) -> dict[Finding, list[Run]]:
+        """Each finding with the runs that it holds for, gravest first."""
+        found: dict[Finding, list[Run]] = {}
+        for run in self.runs:
+            for finding in validity.findings(run):
+                found.setdefault(finding, []).append(run)
+        return dict(sorted(found.items(), key=lambda item: list(Severity).index(item[0].severity)))
+
+    def deadline_of(self, group: Group) -> int | None:
+        return self.deadline_ns or min(
+            (run.deadline_ns for run in group.runs if run.deadline_ns), default=None
+        )
+
+    @cached_property
+    def verdicts(self) -> dict[Group, Verdict]:
+        """For the groups that have a deadline."""
+        return {
+            group: judge(group.runs, deadline_ns, self.miss_rate)
+            for group in self.groups
+            if (deadline_ns := self.deadline_of(group))
+        }
+
+    @cached_property
+    def contrasts(self) -> dict[League, list[Contrast]]:
+        pairs = _against_baseline if self.has_baseline else _one_change_apart
+        return {league: [_contrast(*pair) for pair in pairs(league)] for league in self.ranked_leagues}
+
+
+def _refuse_duplicates(runs: Sequence[Run]) -> None:
+    seen = set()
+    for run in runs:
+        if (key := (run.path.resolve(), run.headline.name)) in seen:
+            raise WcrtError(f"{run.path}: was named twice, and would count as its own repeat")
+        seen.add(key)
+
+
+def _one_change_apart(league: League) -> Iterator[tuple[Group, Group]]:
+    """Each kernel against the first and each variant against the first, all else being equal."""
+    first = league.groups[0]
+    kernel_pairs, variant_pairs = [], []
+    for group in league.groups[1:]:
+        other_kernel = league.find(first.kernel, group.variant) if group.kernel != first.kernel else None
+        other_variant = league.find(group.kernel, first.variant) if group.variant != first.variant else None
+        if other_kernel:
+            kernel_pairs.append((other_kernel, group))
+        if other_variant or not other_kernel:
+            variant_pairs.append((other_variant or first, group))
+    yield from kernel_pairs + variant_pairs
+
+
+def _against_baseline(league: League) -> Iterator[tuple[Group, Group]]:
+    """Each group against its counterpart in the baseline, or against the only one there is."""
+    baselines = [group for group in league.groups if group.is_baseline]
+    for group in league.groups:
+        if not group.is_baseline:
+            alike = [
+                old for old in baselines if _role(old, with_kernel=False) == _role(group, with_kernel=False)
+            ]
+            same = [old for old in alike if _role(old, with_kernel=True) == _role(group, with_kernel=True)]
+            if match := next((found for found in (same, alike, baselines) if len(found) == 1), None):
+                yield match[0], group
+
+
+def _role(group: Group, *, with_kernel: bool) -> object:
+    run = group.runs[0]
+    role = (run.study.tuning, run.study.variant) if run.study else settings(run)
+    return (role, run.kernel) if with_kernel else role
+
+
+def _contrast(baseline: Group, candidate: Group) -> Contrast:
+    if baseline.measures != candidate.measures:
+        result = Comparison(Outcome.CANNOT_TELL, "The files may not measure the same thing.")
+        return Contrast(baseline, candidate, result)
+    result = compare(baseline.tables, candidate.tables)
+    winner = {Outcome.BETTER: candidate, Outcome.WORSE: baseline}.get(result.outcome)
+    if winner and (
+        flaws := unique(flaw.message for run in winner.runs for flaw in validity.invalidating(run))
+    ):
+        result = replace(
+            result, outcome=Outcome.CANNOT_TELL, reason=f"The side that looks better is invalid. {flaws[0]}"
+        )
+    return Contrast(baseline, candidate, result)

@@ -1,0 +1,186 @@
+"""What makes a run doubtful. Each rule is a function that yields its findings."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.units import counted, format_duration
+from wcrt.stats.figures import failures
+
+INVALID, DOUBT, NOTE = Severity.INVALID, Severity.DOUBT, Severity.NOTE
+
+_THROTTLES_AT_MC = 80_000
+_STEADY_CLOCK = 0.95
+_REAL_TIME = ("fifo", "rr")
+_TASK = re.compile(r"^\s*(\d{1,9})\s+(\S+)\s+(\d{1,3})\s+\S+\s+(.*?)\s*$", re.MULTILINE)
+
+
+def findings(run: Run) -> list[Finding]:
+    """Gravest first."""
+    rules = (_ending, _samples, _voltage, _heat, _clock, _priority, _rivals, _load, _trace, _setting)
+    found = [*run.findings, *(finding for rule in rules for finding in rule(run))]
+    return sorted(found, key=lambda finding: list(Severity).index(finding.severity))
+
+
+def invalidating(run: Run) -> list[Finding]:
+    return [finding for finding in findings(run) if finding.severity is INVALID]
+
+
+def _ending(run: Run) -> Iterator[Finding]:
+    if run.cut_short:
+        reason = (
+            run.ending.reason if run.ending else "it has no end.json, so it was killed or is still running"
+        )
+        yield Finding("cut-short", INVALID, f"The run was cut short: {reason or 'no reason was recorded'}.")
+    elif run.probe and run.probe.outcome != "done":
+        outcome = {"running": "died", "interrupted": "was interrupted"}.get(
+            run.probe.outcome, run.probe.outcome
+        )
+        yield Finding("script", INVALID, f"The probe script {outcome}, so its load may have ended early.")
+
+
+def _samples(run: Run) -> Iterator[Finding]:
+    distribution = run.headline.distribution
+    if distribution.samples == 0:
+        yield Finding("no-samples", INVALID, "It holds no samples.")
+    if distribution.lost:
+        lost = counted(distribution.lost, "sample was", "samples were")
+        yield Finding(
+            "lost-samples", INVALID, f"{lost} counted but not kept; the percentiles are of the rest."
+        )
+    if failed := failures(run.headline):
+        skipped = run.headline.totals.skipped if run.headline.totals else 0
+        if skipped:
+            yield Finding("skipped", DOUBT, f"{counted(skipped, 'cycle')} skipped, and counted as missed.")
+        if failed > skipped:
+            yield Finding(
+                "failed", INVALID, f"{counted(failed - skipped, 'cycle')} failed, and counted as missed."
+            )
+    for table in run.tables.values():
+        if table.name != run.headline.name.partition(".")[0] and table.totals:
+            if table.totals.failed:
+                yield Finding("failed", INVALID, f"{table.totals.failed:,} of its {table.name} failed.")
+            if table.totals.lost:
+                yield Finding(
+                    "lost-samples", DOUBT, f"{table.totals.lost:,} of its {table.name} were not kept."
+                )
+    if distribution.min_ns is not None and distribution.min_ns < 0:
+        many = (
+            counted(distribution.negatives, "sample is", "samples are")
+            if distribution.negatives
+            else "Some are"
+        )
+        message = f"{many} negative, down to {format_duration(distribution.min_ns)}: the clock is in doubt."
+        yield Finding("negative", INVALID, message)
+    if distribution.overflows:
+        overflows = counted(distribution.overflows, "sample")
+        yield Finding(
+            "overflows", NOTE, f"{overflows} lay above the histogram: counted, but of unknown size."
+        )
+
+
+def _watched(run: Run, column: str) -> list[int]:
+    header, *rows = (line.split(",") for line in run.system.get("watch.csv", "").split("\n"))
+    cells = (row[header.index(column)] for row in rows[:-1] if column in header and len(row) == len(header))
+    return [int(cell) for cell in cells if re.fullmatch(r"-?[0-9]{1,12}", cell)]
+
+
+def _sensed(run: Run, name: str) -> list[str]:
+    """What the sensors whose file is called `name` read, before and after."""
+    text = "\n".join(run.system.get(f"{when}/sensors", "") for when in ("before", "after"))
+    return re.findall(rf"/{name}:(\S{{1,20}})$", text, re.MULTILINE)
+
+
+def _voltage(run: Run) -> Iterator[Finding]:
+    before, after = (
+        {line for line in run.system.get(f"{when}/voltage-log", "").lower().splitlines() if "under" in line}
+        for when in ("before", "after")
+    )
+    if after - before or any(_watched(run, "undervoltage")) or "1" in _sensed(run, "in0_lcrit_alarm"):
+        message = "The supply voltage dropped during the run, which slows a Pi: use a stronger supply."
+        yield Finding("under-voltage", INVALID, message)
+    elif before:
+        yield Finding("under-voltage", DOUBT, "The supply voltage had dropped earlier in this boot.")
+
+
+def _heat(run: Run) -> Iterator[Finding]:
+    sensed = [int(value) for value in _sensed(run, "temp") if value.isdecimal()]
+    if (hottest := max([0, *sensed, *_watched(run, "temperature_mc")])) >= _THROTTLES_AT_MC:
+        yield Finding(
+            "heat", INVALID, f"The CPU reached {hottest / 1000:.0f} °C; a Pi slows down from 80 °C."
+        )
+
+
+def _clock(run: Run) -> Iterator[Finding]:
+    clocks = _watched(run, "clock_khz")
+    if clocks and min(clocks) < _STEADY_CLOCK * max(clocks):
+        was_to_hold = run.probe is not None and run.probe.governor == "performance"
+        message = (
+            f"The CPU's clock moved between {min(clocks) / 1000:,.0f} and {max(clocks) / 1000:,.0f} MHz."
+        )
+        yield Finding("clock", INVALID if was_to_hold else DOUBT, message)
+
+
+def _priority(run: Run) -> Iterator[Finding]:
+    tasks, options = run.threads("task"), run.manifest.options
+    policy, priority = options.get("policy"), options.get("priority")
+    wanted = priority if isinstance(priority, int) else 0
+    is_periodic = run.headline.period_ns is not None or not run.manifest.workload
+    if tasks and policy in _REAL_TIME:
+        if not any(task.policy == policy and task.priority >= wanted for task in tasks):
+            message = f"It asked for {policy} {wanted} and got {tasks[0].policy} {tasks[0].priority}."
+            yield Finding("priority", INVALID, message)
+    elif tasks and is_periodic and all(task.policy == "other" for task in tasks):
+        yield Finding("priority", DOUBT, "It ran at normal priority, not a real-time one.")
+    if is_periodic and run.manifest.memory_locked is False:
+        yield Finding("memory", DOUBT, "Its memory was not locked, so page faults may be among the delays.")
+
+
+def _rivals(run: Run) -> Iterator[Finding]:
+    ours = min((task.priority for task in run.threads("task") if task.policy in _REAL_TIME), default=None)
+    if ours is None:
+        return
+    own = {thread.tid for thread in run.manifest.threads}
+    listed = _TASK.findall("\n".join(run.system.get(f"{when}/tasks", "") for when in ("before", "after")))
+    rivals = Counter(
+        f"{name} ({'deadline' if policy == 'deadline' else priority})"
+        for tid, policy, priority, name in dict.fromkeys(listed)
+        if int(tid) not in own and not re.fullmatch(r"migration/\d+", name)
+        if int(priority) >= ours or policy == "deadline"
+    )
+    if rivals:
+        names = ", ".join(list(rivals)[:6]) + (f" and {len(rivals) - 6} more" if len(rivals) > 6 else "")
+        yield Finding("rivals", DOUBT, f"Other tasks stood at or above its priority of {ours}: {names}.")
+
+
+def _load(run: Run) -> Iterator[Finding]:
+    if run.probe and run.probe.load.kind != "none" and run.probe.load.survived is False and not run.cut_short:
+        yield Finding("load", INVALID, f"The {run.probe.load.kind} load died before the run ended.")
+
+
+def _trace(run: Run) -> Iterator[Finding]:
+    if lost := sum(window.coverage.lost for window in run.trace):
+        message = (
+            f"perf lost {counted(lost, 'event')}: causes and function timings have gaps, the samples do not."
+        )
+        yield Finding("lost-events", DOUBT, message)
+    if run.probe and run.probe.missing_events:
+        yield Finding(
+            "missing-events", NOTE, f"The kernel lacks the events {', '.join(run.probe.missing_events)}."
+        )
+
+
+def _setting(run: Run) -> Iterator[Finding]:
+    if run.manifest.spool.on_device_under_test:
+        yield Finding(
+            "spool", DOUBT, "The recorder wrote its samples to the device under test: try --spool memory."
+        )
+    if run.function_probes and run.probe:
+        cost = run.probe.probe_cost_ns
+        each = "" if cost is None else f", about {format_duration(cost)} for each probed call"
+        yield Finding("function-probes", NOTE, f"Its times include the cost of function probes{each}.")
+    if run.manifest.host.time == "virtual":
+        yield Finding("virtual", NOTE, "It ran in a virtual machine, whose host can delay it unseen.")
+    if str(run.manifest.facts.get("network", "")).startswith("loopback"):
+        yield Finding("loopback", NOTE, "The server was on loopback, so no network hardware took part.")
