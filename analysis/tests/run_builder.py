@@ -189,9 +189,9 @@ def make_study(folder, variants=("sync", "uring"), time="instruction-counted"):
         typical_ns = {"netio_task": 180 * US, "send": 60 * US, "encrypt_now": 3 * US, "fopen": 25 * US}
         declare_functions(probed, typical_ns)
         add_window(probed, [
-            event_line(BOOT_NS + cycle * 10 * MS + offset, f"wcrt:{name}{suffix}")
+            event_line(BOOT_NS + cycle * 2 * MS + offset, f"wcrt:{name}{suffix}")
             for name, typical in typical_ns.items()
-            for cycle, took in enumerate(responses(rng, 200, typical, 4 * typical).tolist())
+            for cycle, took in enumerate(responses(rng, 200, typical, 2 * typical).tolist())
             for offset, suffix in ((0, ""), (took, "__return"))
         ])  # fmt: skip
     return folder

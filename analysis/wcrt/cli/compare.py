@@ -99,7 +99,7 @@ def _gate(survey: "Survey", allowed: float) -> tuple[Exit, str]:
     worse = [one.candidate.label for one in contrasts if one.comparison.is_worse_by(allowed)]
     if worse:
         return Exit.MISSED, printable(f"Regression: {'; '.join(worse)}")
-    weighed = {one.candidate for one in contrasts if one.comparison.tail}
+    weighed = {one.candidate for one in contrasts if one.comparison.ratios}
     open_questions = [
         group.label
         for league in survey.ranked_leagues

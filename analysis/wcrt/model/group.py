@@ -1,6 +1,7 @@
 """Which runs are repeats of one another, and which may be set side by side."""
 
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,8 @@ from wcrt.model.units import format_duration
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
-_DIFFER_BETWEEN_REPEATS = ("out", "seed", "spool")
+_DIFFER_BETWEEN_REPEATS = ("out", "seed", "spool", "stalls", "progress")
+_SCRATCH_FOLDER = re.compile(r"wcrt-scratch\.\w+/")
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,8 +113,10 @@ def settings(run: Run) -> dict[str, str]:
     for name, value in run.manifest.options.items():
         if name.endswith("_ns") and isinstance(value, int) and abs(value) < 2**63:
             shown[name.removesuffix("_ns")] = format_duration(value)
-        elif name not in _DIFFER_BETWEEN_REPEATS:
-            shown[name] = {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value)
+        elif value is not None and name not in _DIFFER_BETWEEN_REPEATS:
+            shown[name] = (
+                ("yes" if value else "no") if isinstance(value, bool) else _SCRATCH_FOLDER.sub("", str(value))
+            )
     return shown | ({"load": run.probe.load.kind} if run.probe else {})
 
 
@@ -226,5 +230,5 @@ def short_names(paths: Sequence[Path]) -> list[str]:
         if len({parts[-depth:] for parts in different}) == len(different):
             names = [Path(*parts[-depth:]).as_posix() for parts in whole]
             bare = [name.removesuffix(".gz").removesuffix(".txt").removesuffix(".csv") for name in names]
-            return bare if len(Counter(bare)) == len(different) else names
+            return bare if len(set(bare)) == len(different) else names
     return []

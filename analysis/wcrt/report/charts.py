@@ -11,7 +11,7 @@ import polars as pl
 from wcrt.model.distribution import Distribution
 from wcrt.model.units import US, format_duration
 from wcrt.report.binning import Bins, exceedance
-from wcrt.report.theme import ALARM, INK, MUTED, Series, capitalised, log_ticks, time_axis
+from wcrt.report.theme import ALARM, INK, MUTED, Series, capitalised, haloed, log_ticks, time_axis
 from wcrt.report.wording import worst_case
 
 _FLOOR = 0.5
@@ -57,7 +57,12 @@ def histogram(
     """Overlaid, on a log count axis, with each maximum marked. A click on the legend singles one out."""
     bars = pl.concat([_bars(frame.bins, name, one) for name, one in distributions.items()])
     top = (
-        10 ** (np.log10(max([10.0, *bars["count"]]) / _FLOOR) * (1.04 + 0.075 * len(distributions))) * _FLOOR
+        10
+        ** (
+            np.log10(max([10.0, *bars["count"]]) / _FLOOR)
+            / max(0.4, 1 - (_LABEL_HEIGHT * len(distributions) + 6) / frame.height)
+        )
+        * _FLOOR
     )
     axis = alt.Axis(title="Samples", values=[t for t in log_ticks(1, top, 6) if t >= 1], format="~s")
     y = alt.Y("count:Q", scale=alt.Scale(type="log", domain=[_FLOOR, top], nice=False), axis=axis)
@@ -164,9 +169,11 @@ def _maxima(frame: Frame, distributions: Mapping[str, Distribution]) -> list[alt
             at.mark_point(filled=True, size=50, opacity=1).encode(
                 y=y, color=frame.series.colour(), shape=frame.series.shape()
             ),
-            at.mark_text(
-                align="right" if on_the_left else "left", dx=-7 if on_the_left else 7, color=INK
-            ).encode(y=y, text="text:N"),
+            *haloed(
+                at.mark_text(
+                    align="right" if on_the_left else "left", dx=-7 if on_the_left else 7, color=INK
+                ).encode(y=y, text="text:N")
+            ),
         ]
     return layers
 

@@ -111,7 +111,8 @@ def _contrast(contrast: Contrast) -> Json:
         "result": result.outcome.value,
         "reason": result.reason,
         "tail_ratio": asdict(result.tail) if result.tail else None,
-        "max_ratio": asdict(result.worst) if result.worst else None,
+        "peaks_ratio": asdict(result.peaks) if result.peaks else None,
+        "maxima_ratio": asdict(result.maxima) if result.maxima else None,
     }
 
 

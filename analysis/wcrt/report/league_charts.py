@@ -12,7 +12,7 @@ from wcrt.model.table import DURATION, START
 from wcrt.model.units import SECOND, US, format_duration
 from wcrt.report import charts
 from wcrt.report.binning import shared_bins
-from wcrt.report.theme import ALARM, INK, MUTED, WIDTH, Series, capitalised, time_axis
+from wcrt.report.theme import ALARM, INK, MUTED, WIDTH, Series, capitalised, haloed, time_axis
 from wcrt.report.wording import worst_case
 from wcrt.stats.survey import Survey
 from wcrt.stats.timeline import Timeline
@@ -75,7 +75,7 @@ def ranking(survey: Survey, league: League) -> alt.LayerChart:
     end = max([0.001, *bars["us"]]) * 1.12
     title = f"Worst {league.measures}" + (" (each dot is one repeat's worst)" if repeats else "")
     x = alt.X("us:Q", scale=alt.Scale(domain=[0, end], nice=False, clamp=True), axis=time_axis(title))
-    names = alt.Axis(title=None, ticks=False, labelPadding=8, labelColor=INK, labelFontSize=12, minExtent=150)
+    names = alt.Axis(title=None, ticks=False, labelPadding=8, labelColor=INK, labelFontSize=12, minExtent=130)
     y = alt.Y("label:N", scale=alt.Scale(domain=list(bars["label"])), axis=names)
     dots = pl.DataFrame(repeats, {"label": pl.String, "us": pl.Float64, "worst": pl.String}, orient="row")
     layers = [
@@ -84,12 +84,14 @@ def ranking(survey: Survey, league: League) -> alt.LayerChart:
         alt.Chart(dots)
         .mark_point(size=26, fill="white", stroke=INK, strokeWidth=1, opacity=1)
         .encode(x=x, y=y, tooltip="worst:N"),
-        alt.Chart(bars)
-        .mark_text(align="left", dx=8, fontSize=12, fontWeight="bold")
-        .encode(x=x, y=y, text="worst:N"),
+        *haloed(
+            alt.Chart(bars)
+            .mark_text(align="left", dx=8, fontSize=12, fontWeight="bold")
+            .encode(x=x, y=y, text="worst:N")
+        ),
     ]
     return alt.LayerChart(
-        layer=layers, width=WIDTH - 100, height=_ROW_HEIGHT * len(groups), title=league.title
+        layer=layers, width=WIDTH - 40, height=_ROW_HEIGHT * len(groups), title=league.title
     )
 
 

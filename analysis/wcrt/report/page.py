@@ -21,6 +21,7 @@ from wcrt.stats.survey import Survey
 _SNIPPET = "window.vegaEmbed = vegaEmbed;"
 
 
+@theme.unchecked()
 def render(survey: Survey) -> str:
     environment = _environment(survey)
     sections = [section for build in SECTIONS for section in build(survey)]

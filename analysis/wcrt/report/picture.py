@@ -11,6 +11,7 @@ _PANELS = 4
 _WARNINGS = 3
 
 
+@theme.unchecked()
 def render(survey: Survey, suffix: str) -> bytes:
     spec = theme.spec(_chart(survey), emulated=survey.emulated)
     if suffix == ".png":
@@ -18,7 +19,7 @@ def render(survey: Survey, suffix: str) -> bytes:
     return vl_convert.vegalite_to_pdf(spec) if suffix == ".pdf" else vl_convert.vegalite_to_svg(spec).encode()
 
 
-def _chart(survey: Survey) -> alt.VConcatChart:
+def _chart(survey: Survey) -> alt.ConcatChart:
     leagues = survey.ranked_leagues
     rows: list[theme.AnyChart] = list(league_charts.distributions(survey, leagues[0]))
     if len(rows) > 1 or len(survey.runs) > len(leagues[0].groups):
@@ -33,4 +34,6 @@ def _chart(survey: Survey) -> alt.VConcatChart:
         warnings[_WARNINGS:] = [f"{len(warnings) - _WARNINGS} more such findings are in the HTML report."]
     title = alt.Title(page.title(survey), subtitle=[page.subtitle(survey), *warnings], fontSize=18, offset=14)
     own_legends = alt.ScaleResolveMap(color="independent", shape="independent", strokeDash="independent")
-    return alt.VConcatChart(vconcat=rows, title=title, padding=16, resolve=alt.Resolve(scale=own_legends))
+    return alt.ConcatChart(
+        concat=rows, columns=1, align="none", title=title, padding=16, resolve=alt.Resolve(scale=own_legends)
+    )

@@ -93,13 +93,17 @@ def contrasts(survey: Survey, league: League) -> Sheet:
             one.baseline.label,
             one.comparison.outcome.value,
             _interval(one.comparison.tail),
-            _interval(one.comparison.worst),
+            _interval(one.comparison.peaks),
+            _interval(one.comparison.maxima),
             one.comparison.reason,
         ]
         for one in survey.contrasts.get(league, [])
     ]
-    columns = ("Runs", "Against", "Result", "Tail", "Maxima", "Why")
-    note = "Ratios with their intervals; under 1× is better. The tail is the worst 1% of the samples."
+    columns = ("Runs", "Against", "Result", "Tail", "Peaks", "Maxima", "Why")
+    note = (
+        "Ratios with their intervals; under 1× is better. The tail is the worst 1% of a repeat, "
+        "its peaks are the worst of each sixteenth, and its maximum is the worst of all."
+    )
     return Sheet(f"{league.title}, compared", columns, rows, note, league.emulated).without_blank_columns()
 
 

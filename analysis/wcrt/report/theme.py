@@ -1,11 +1,13 @@
 """One look for every chart: colours, axes and the step from Altair to a Vega-Lite spec."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import altair as alt
+from altair.utils.schemapi import debug_mode
 
 from wcrt.model.run import EMULATED
 
@@ -63,7 +65,7 @@ class Series:
     names: Sequence[str]
 
     def colour(self, *, legend: bool = True) -> alt.Color:
-        key = alt.Legend(title=None, symbolOpacity=1) if legend else None
+        key = alt.Legend(title=None, symbolOpacity=1, symbolStrokeWidth=0) if legend else None
         return alt.Color("series:N", scale=self._scale(COLOURS), legend=key)
 
     def dash(self) -> alt.StrokeDash:
@@ -97,6 +99,21 @@ def log_ticks(low: float, high: float, most: int = 8) -> list[float]:
         if len(ticks) <= most:
             return ticks
     return ticks[:: math.ceil(len(ticks) / most)]
+
+
+def haloed(text: alt.Chart) -> list[alt.Chart]:
+    """A text layer on a white outline, legible where a line crosses it."""
+    outline = text.copy(deep=["mark"])
+    outline.mark.stroke, outline.mark.strokeWidth, outline.mark.strokeJoin = "white", 4, "round"
+    outline.mark.aria = False
+    return [outline, text]
+
+
+@contextmanager
+def unchecked() -> Iterator[None]:
+    """Altair checks each object against its schema as it is built, which takes most of a report's time."""
+    with debug_mode(False):
+        yield
 
 
 def capitalised(text: str) -> str:

@@ -1,6 +1,6 @@
 """Results as sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from wcrt.model.distribution import Distribution
 from wcrt.model.group import Group, League
@@ -11,6 +11,7 @@ from wcrt.stats.survey import Survey
 from wcrt.stats.verdict import Result, Verdict, odds
 
 ONLY_WAKE_UP = "This is wake-up latency only: the time until a task starts to run, without its own work."
+_SPELLED_OUT = 4
 
 
 def worst_case(distribution: Distribution) -> str:
@@ -27,17 +28,35 @@ def which_runs(survey: Survey, runs: Sequence[Run]) -> str:
     return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more runs"
 
 
-def league_summary(league: League) -> str:
-    """Where the worst case was highest and where it was lowest."""
-    groups = sorted(league.groups, key=lambda group: group.distribution.max_at_least_ns or 0)
-    groups = [group for group in groups if group.distribution.max_at_least_ns is not None] or groups
-    subject = f"The worst {league.measures}{' with function probes' if league.function_probes else ''}"
+def league_summary(league: League) -> Iterator[str]:
+    """Every worst case while they fit in a few sentences; beyond that, the lowest and the highest."""
+    subject = f"worst {league.measures}{' with function probes' if league.function_probes else ''}"
+    groups, kernels, variants = league.groups, league.kernels, league.variants
     if len(groups) == 1:
         samples = groups[0].distribution.samples
         among = f" in {counted(samples, 'sample')}" if samples else ""
-        return f"{subject} was {worst_case(groups[0].distribution)}{among}."
-    ends = (f"{worst_case(group.distribution)} ({group.label})" for group in (groups[0], groups[-1]))
-    return f"{subject} ran from {' to '.join(ends)}."
+        yield f"The {subject} was {worst_case(groups[0].distribution)}{among}."
+    elif all(kernels) and len(variants) == 1 and len(kernels) <= _SPELLED_OUT:
+        yield f"The {subject} was {_listed(f'{worst_case(one.distribution)} on {one.kernel}' for one in groups)}."
+    elif max(len(kernels), len(variants)) <= _SPELLED_OUT:
+        for kernel in kernels:
+            opening, link = (f"On {kernel} the", "with") if kernel else ("The", "in")
+            cases = (
+                f"{worst_case(one.distribution)} {link} {one.variant}"
+                for one in groups
+                if one.kernel == kernel
+            )
+            yield f"{opening} {subject} was {_listed(cases)}."
+    else:
+        known = [one for one in groups if one.distribution.max_at_least_ns is not None] or groups
+        ends = (pick(known, key=lambda one: one.distribution.max_at_least_ns or 0) for pick in (min, max))
+        span = " to ".join(f"{worst_case(one.distribution)} ({one.label})" for one in ends)
+        yield f"The {subject} ranged from {span}."
+
+
+def _listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def change(baseline: Group, candidate: Group) -> str:

@@ -5,9 +5,10 @@ docs/verdicts.md has the method and its measured error rates.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +18,11 @@ from wcrt.model.table import DURATION, Table
 from wcrt.model.units import format_ratio
 
 TAIL = 0.01
-TAIL_CONFIDENCE = 0.96
-WORST_CONFIDENCE = 0.99
-"""Either interval can call a difference; together they err in at most 5% of comparisons."""
+CONFIDENCE = {"tail": 0.98, "peaks": 0.98, "maxima": 0.99}
+"""Any of the three intervals can call a difference; together they err in at most 5% of comparisons."""
 
+_BLOCKS = 16
+_SHORTEST_BLOCK = 50
 _EQUAL_COUNTS = 1.1
 _OVERRULING_MAXIMUM = 10
 _BATCHES = 10
@@ -55,15 +57,20 @@ class Comparison:
     """Of the candidate."""
     reason: str
     tail: Ratio | None = None
-    """Of the tail levels. None when there is no interval to be had."""
-    worst: Ratio | None = None
+    """Of the tail levels."""
+    peaks: Ratio | None = None
+    """Of the typical maximum of a block of samples. It needs repeats that kept their order."""
+    maxima: Ratio | None = None
     """Of a repeat's typical maximum. It needs repeats of equal length."""
+
+    @property
+    def ratios(self) -> dict[str, Ratio]:
+        """Empty when the runs gave no interval at all."""
+        return {name: ratio for name in CONFIDENCE if (ratio := getattr(self, name))}
 
     def is_worse_by(self, factor: float) -> bool:
         """Whether an interval lies wholly above `factor`."""
-        return self.outcome is Outcome.WORSE and any(
-            ratio.low > factor for ratio in (self.tail, self.worst) if ratio
-        )
+        return self.outcome is Outcome.WORSE and any(ratio.low > factor for ratio in self.ratios.values())
 
 
 @dataclass(frozen=True)
@@ -78,32 +85,33 @@ class _Estimate:
 
 def compare(baseline: Sequence[Table], candidate: Sequence[Table]) -> Comparison:
     """Each table is one repeat. Five on each side are enough for most purposes."""
-    tables = [*baseline, *candidate]
-    if not baseline or not candidate or any(tail_level_ns(table.distribution) is None for table in tables):
-        return Comparison(Outcome.CANNOT_TELL, "The worst 1% of the samples is not fully known.")
-    counts = [table.distribution.samples or 0 for table in tables]
+    distributions = [table.distribution for table in (*baseline, *candidate)]
+    if (
+        not baseline
+        or not candidate
+        or not all(one.samples and one.max_ns is not None for one in distributions)
+    ):
+        return Comparison(Outcome.CANNOT_TELL, "A sample count or a maximum is not known.")
+    counts = [one.samples or 0 for one in distributions]
     equal_counts = max(counts) <= _EQUAL_COUNTS * min(counts)
-    if min(counts) < 1 / TAIL and not equal_counts:
-        return Comparison(Outcome.CANNOT_TELL, "The runs are short and differ in length.")
-    before, after = _tail_estimate(baseline), _tail_estimate(candidate)
-    if before is None or after is None:
-        return Comparison(
-            Outcome.CANNOT_TELL, "One run this short proves nothing: repeat it, five times if you can."
-        )
-    tail = _ratio(before, after, TAIL_CONFIDENCE)
-    maxima = [
-        [max(1, table.distribution.max_at_least_ns or 0) for table in side] for side in (baseline, candidate)
-    ]
     repeated = min(len(baseline), len(candidate)) > 1
-    worst = None
+    before, after = (
+        [max(1, table.distribution.max_ns or 0) for table in side] for side in (baseline, candidate)
+    )
+    result = Comparison(Outcome.CANNOT_TELL, "")
+    if equal_counts or min(counts) >= 1 / TAIL:
+        result = replace(result, tail=_ratio(_tail_estimate(baseline), _tail_estimate(candidate), "tail"))
+    if repeated:
+        block = min(counts) // _BLOCKS
+        result = replace(result, peaks=_ratio(_peaks(baseline, block), _peaks(candidate, block), "peaks"))
     if repeated and equal_counts:
-        worst = _ratio(_across(np.log(maxima[0])), _across(np.log(maxima[1])), WORST_CONFIDENCE)
-    outcome, reason = _judge(tail, worst, max(maxima[1]) / max(maxima[0]))
-    if not repeated:
-        reason += " A lone run cannot show how runs vary."
-    if not equal_counts:
-        reason += " The sample counts differ, so the maxima are no result."
-    return Comparison(outcome, reason, tail, worst)
+        result = replace(result, maxima=_ratio(_across(np.log(before)), _across(np.log(after)), "maxima"))
+    if not result.ratios:
+        return replace(result, reason=_why_no_interval(distributions, repeated))
+    outcome, reason = _judge(result.ratios, max(after) / max(before))
+    reason += "" if repeated else " A lone run cannot show how runs vary."
+    reason += "" if equal_counts else " The sample counts differ, so the maxima are no result."
+    return replace(result, outcome=outcome, reason=reason)
 
 
 def tail_level_ns(distribution: Distribution) -> float | None:
@@ -118,15 +126,25 @@ def tail_level_ns(distribution: Distribution) -> float | None:
     return math.exp((low + high) / 2) if high - low < 0.05 else None
 
 
-def _judge(tail: Ratio, worst: Ratio | None, maxima: float) -> tuple[Outcome, str]:
-    called = {ratio.outcome for ratio in (tail, worst) if ratio} - {Outcome.CANNOT_TELL}
+def _why_no_interval(distributions: Sequence[Distribution], repeated: bool) -> str:
+    if any(tail_level_ns(one) is None for one in distributions):
+        return "The worst 1% of the samples is not fully known."
+    if repeated:
+        return "The runs are short and differ in length."
+    return "One run this short proves nothing: repeat it, five times if you can."
+
+
+def _judge(ratios: Mapping[str, Ratio], maxima: float) -> tuple[Outcome, str]:
+    called = {
+        name: ratio.outcome for name, ratio in ratios.items() if ratio.outcome is not Outcome.CANNOT_TELL
+    }
     if not called:
         return Outcome.CANNOT_TELL, "The difference is within the noise."
-    if len(called) > 1:
-        return Outcome.CANNOT_TELL, "The tail and the maxima point opposite ways."
-    outcome = called.pop()
-    direction, against = ("lower", maxima) if outcome is Outcome.BETTER else ("higher", 1 / maxima)
-    reason = f"The {'tail is' if tail.outcome is outcome else 'maxima are'} {direction}"
+    if len(set(called.values())) > 1:
+        return Outcome.CANNOT_TELL, f"The measures disagree: {', '.join(map(' '.join, called.items()))}."
+    outcome = next(iter(called.values()))
+    direction, against = ("Lower", maxima) if outcome is Outcome.BETTER else ("Higher", 1 / maxima)
+    reason = f"{direction} {', '.join(called)}"
     if against <= 1:
         return outcome, f"{reason}."
     reason += (
@@ -151,7 +169,10 @@ def _tail_moments(distribution: Distribution, upper: bool) -> tuple[float, float
 
 
 def _tail_estimate(repeats: Sequence[Table]) -> _Estimate | None:
-    levels = np.log([tail_level_ns(table.distribution) or 1 for table in repeats])
+    found = [level for table in repeats if (level := tail_level_ns(table.distribution))]
+    if len(found) < len(repeats):
+        return None
+    levels = np.log(found)
     if len(repeats) > 1:
         return _across(levels)
     table = repeats[0]
@@ -180,18 +201,41 @@ def _batch_excesses(table: Table, samples: int, threshold: float) -> NDArray[np.
     return sums * _BATCHES / (TAIL * samples)
 
 
+def _peaks(repeats: Sequence[Table], block: int) -> _Estimate | None:
+    """A stall is one peak however many cycles it makes late, so one long stall cannot drown the rest."""
+    if block < _SHORTEST_BLOCK or not all(
+        table.has_every_row and not table.distribution.lost for table in repeats
+    ):
+        return None
+    return _across(np.array([_mean_log_peak(table, block) for table in repeats]))
+
+
+@lru_cache(maxsize=32)  # a group is in several comparisons
+def _mean_log_peak(table: Table, block: int) -> float:
+    peaks, seen = np.ones((table.distribution.binned - 1) // block + 1, np.int64), 0
+    for chunk in table.chunks(DURATION):
+        durations = chunk[DURATION].to_numpy()[: table.distribution.binned - seen]
+        if len(durations):
+            starts = np.union1d(0, np.arange(-seen % block, len(durations), block))
+            np.maximum.at(peaks, (seen + starts) // block, np.maximum.reduceat(durations, starts))
+            seen += len(durations)
+    return float(np.log(peaks[: seen // block]).mean())
+
+
 def _across(observations: NDArray[np.float64]) -> _Estimate:
     count = len(observations)
     return _Estimate(float(observations.mean()), float(observations.var(ddof=1)) / count, count - 1)
 
 
-def _ratio(before: _Estimate, after: _Estimate, confidence: float) -> Ratio:
+def _ratio(before: _Estimate | None, after: _Estimate | None, measure: str) -> Ratio | None:
     """Welch's interval, on logarithms."""
     from scipy.special import stdtrit  # slow to import, and `wcrt stats` never needs it
 
+    if before is None or after is None:
+        return None
     margin = max(before.allowance, after.allowance, 1e-9)
     if (variance := before.variance + after.variance) > 1e-18:
         freedom = variance**2 / (before.variance**2 / before.freedom + after.variance**2 / after.freedom)
-        margin += float(stdtrit(freedom, (1 + confidence) / 2)) * math.sqrt(variance)
+        margin += float(stdtrit(freedom, (1 + CONFIDENCE[measure]) / 2)) * math.sqrt(variance)
     difference, margin = after.mean - before.mean, min(margin, 100)
     return Ratio(math.exp(difference), math.exp(difference - margin), math.exp(difference + margin))

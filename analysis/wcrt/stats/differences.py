@@ -18,7 +18,8 @@ class Difference:
 
 
 def differences(league: League) -> list[Difference]:
-    return _differing(league, _traits, UNKNOWN)
+    options = unique(name for run in league.runs for name in settings(run))
+    return _differing(league, lambda run: _traits(run, options), UNKNOWN)
 
 
 def config_differences(league: League) -> list[Difference]:
@@ -44,7 +45,7 @@ def _differing(league: League, traits: Callable[[Run], Mapping[str, str]], absen
     return found
 
 
-def _traits(run: Run) -> dict[str, str]:
+def _traits(run: Run, options: Sequence[str]) -> dict[str, str]:
     host, samples = run.manifest.host, run.headline.distribution.samples
     live_mode = re.search(r"[(\[](\w+)[)\]]", run.system.get("before/preempt", ""))
     traits = {
@@ -61,6 +62,7 @@ def _traits(run: Run) -> dict[str, str]:
         "probes": run.probe.probes if run.probe else "",
         "spool": run.manifest.spool.kind if run.manifest.workload else "",
         "wcrt version": run.manifest.version,
+        **(dict.fromkeys(options, "not set") if run.manifest.options else {}),
         **settings(run),
         "samples in a run": "" if samples is None else f"{samples:,}",
     }

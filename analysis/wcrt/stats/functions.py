@@ -45,7 +45,8 @@ def calls(run: Run) -> pl.DataFrame:
             )
             events = events.filter(pl.col("tid").is_in(tids)) if tids else events
             found += [_paired(events, function) for function in functions]
-    return pl.concat(found).unique(maintain_order=True)  # windows may overlap
+    everything = pl.concat(found).unique(maintain_order=True)  # windows may overlap
+    return everything.filter(_while_measuring(run)) if everything.height else everything
 
 
 def function_timings(runs: Sequence[Run]) -> list[FunctionTiming]:
@@ -56,6 +57,14 @@ def function_timings(runs: Sequence[Run]) -> list[FunctionTiming]:
         FunctionTiming(str(name), Distribution.of(rows[DURATION].to_numpy()), max(costs, default=None))
         for (name,), rows in durations.items()
     ]
+
+
+def _while_measuring(run: Run) -> pl.Expr:
+    """The task also calls such functions to set up and to write its summary."""
+    if run.ending and run.ending.start_ns is not None and run.ending.end_ns:
+        return pl.col(START).is_between(run.ending.start_ns, run.ending.end_ns)
+    first = next((chunk for chunk in run.headline.chunks(START) if chunk.height), None)
+    return pl.col(START) >= (0 if first is None else first[START].min())
 
 
 def _paired(events: pl.DataFrame, function: ProbedFunction) -> pl.DataFrame:

@@ -26,7 +26,8 @@ def sections(survey: Survey) -> Iterator[Section]:
         }
         for league in leagues
     ]
-    headlines = [*_deadline_summary(survey, leagues[0]), *map(wording.league_summary, leagues)]
+    headlines = [*wording.league_summary(leagues[0]), *_deadline_summary(survey, leagues[0])]
+    headlines += [sentence for league in leagues[1:] for sentence in wording.league_summary(league)]
     yield Section("Worst cases", headlines=headlines, template="overview.html", context={"parts": parts})
 
 
@@ -40,7 +41,7 @@ def _deadline_summary(survey: Survey, league: League) -> Iterator[str]:
         clauses = {
             Result.MET: "met it",
             Result.MISSED: "missed it",
-            Result.INCONCLUSIVE: "showed no miss, which is not yet proof",
+            Result.INCONCLUSIVE: "showed no miss, without proving that there is none",
         }
         told = "; ".join(
             f"{results[result]} of {len(verdicts)} {clause}"

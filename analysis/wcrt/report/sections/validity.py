@@ -17,7 +17,7 @@ def sections(survey: Survey) -> Iterator[Section]:
         blocks.append("Nothing that was recorded casts doubt on these runs.")
     blocks.append(sheets.findings(survey))
     for league in survey.ranked_leagues:
-        blocks.append(sheets.differences(f"{league.title}: what differed", differences(league), league))
+        blocks.append(sheets.differences(f"{league.title}, what differed", differences(league), league))
     # Every league of a study ran on the same kernels, so the first stands for all.
     config = config_differences(survey.leagues[0])
     shown = f", the first {_CONFIG_LINES} shown" if len(config) > _CONFIG_LINES else ""
