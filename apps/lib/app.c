@@ -4,7 +4,11 @@
 
 #include "folder.h"
 
-struct app app = { .policy = POLICY_FIFO, .priority = 80, .memory = MEMORY_BY_POLICY };
+#define DEFAULT_PRIORITY 80
+
+struct app app = { .policy = POLICY_FIFO,
+		   .priority = DEFAULT_PRIORITY,
+		   .memory = MEMORY_BY_POLICY };
 
 static bool dry_run;
 
@@ -53,8 +57,14 @@ struct placement app_helper(int64_t priority, const char *cpus, cpu_set_t defaul
 
 void app_parse(int argc, char **argv, const char *workload, const char *purpose)
 {
+	if (app.policy == POLICY_BY_PRIORITY)
+		app.priority = 0;
 	options_add(options);
 	options_parse(argc, argv, purpose);
+	must(!app.settle || !app.settle());
+	if (app.policy == POLICY_BY_PRIORITY)
+		app.policy = app.priority ? POLICY_FIFO : POLICY_OTHER;
+	app.priority = app.priority ?: DEFAULT_PRIORITY;
 	app.task = app_helper(app.priority, app.cpu, last_cpu());
 	if (app.memory == MEMORY_BY_POLICY)
 		app.memory = app.policy == POLICY_OTHER ? MEMORY_UNLOCKED : MEMORY_LOCKED;

@@ -5,7 +5,8 @@
 #include "recorder.h"
 #include "stop.h"
 
-enum app_policy { POLICY_FIFO, POLICY_RR, POLICY_OTHER };
+/* By priority: fifo if --priority is given, otherwise other. */
+enum app_policy { POLICY_BY_PRIORITY = -1, POLICY_FIFO, POLICY_RR, POLICY_OTHER };
 enum app_memory { MEMORY_BY_POLICY = -1, MEMORY_LOCKED, MEMORY_UNLOCKED };
 
 struct app {
@@ -14,6 +15,7 @@ struct app {
 	int64_t priority;
 	const char *cpu; /* NULL: the last CPU */
 	struct recorder_config recorder;
+	int (*settle)(void); /* for defaults of the above that depend on the workload's options */
 
 	struct placement task; /* what the options come to */
 };
