@@ -96,6 +96,7 @@ save_run() {
 	else
 		save_record failed
 	fi
+	summarise_run
 	say "Run folder: $out"
 }
 

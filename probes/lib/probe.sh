@@ -71,6 +71,10 @@ check_workload() {
 
 # Hook: gets the workload's words, and passes its whole command to `launch`.
 launch_workload() {
+	launch_app "$@"
+}
+
+launch_app() {
 	launch "$app" --progress --stalls "$work/stalls" --file "$scratch/$workload.out" \
 		${dedicated:+--spool memory} "$@" --out "$out"
 }
@@ -87,6 +91,11 @@ signal_workload() {
 
 # Hook: the workload has ended with $workload_status, and the load with it.
 after_workload() {
+	:
+}
+
+# Hook: the run folder is complete. Prints what the script has to add to the summary.
+summarise_run() {
 	:
 }
 

@@ -3,6 +3,7 @@
 
 app_functions=
 libc_functions=
+marks=
 line_function=
 functions_json=
 group=wcrt_$$
@@ -13,6 +14,11 @@ probe_functions() {
 
 probe_libc() {
 	libc_functions="$libc_functions $*"
+}
+
+# Entry only: a return probe makes the kernel allocate, which a study of allocation would count.
+probe_marks() {
+	marks="$marks $*"
 }
 
 probe_lines_of() {
@@ -62,6 +68,13 @@ add_function_probes() {
 	done
 }
 
+add_mark_probes() {
+	for name in $marks; do
+		perf_probe -x "$app" -a "$group:$name=$name"
+		describe_probe "$name" "$name"
+	done
+}
+
 add_line_probes() {
 	for line in $lines; do
 		[ -n "$line_function" ] || die "this script has no function to probe by line"
@@ -79,6 +92,7 @@ add_uprobes() {
 	add_function_probes "$app" $app_functions
 	# shellcheck disable=SC2086
 	[ -z "$libc_functions" ] || add_function_probes "$(libc_of "$app")" $libc_functions
+	add_mark_probes
 	add_line_probes
 }
 
