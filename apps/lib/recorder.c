@@ -190,6 +190,17 @@ int recorder_start(const struct recorder_config *config)
 	return 0;
 }
 
+int64_t recorder_workload_cpu_ns(void)
+{
+	clockid_t own;
+	int64_t own_ns;
+
+	pthread_getcpuclockid(drainer, &own);
+	/* First, since reading it also brings the process's total up to date. */
+	own_ns = clock_ns(own);
+	return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - own_ns;
+}
+
 int recorder_finish(void)
 {
 	int result;

@@ -32,6 +32,9 @@ void recorder_fact(const char *key, const char *format, ...) PRINTF_LIKE(2);
 
 int recorder_start(const struct recorder_config *config);
 
+/* The CPU time of every thread but the recorder's own. Between start and finish only. */
+int64_t recorder_workload_cpu_ns(void);
+
 /* Saves all that is left. The run is complete unless the program is stopping(). */
 int recorder_finish(void);
 
