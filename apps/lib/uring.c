@@ -37,6 +37,17 @@ int uring_open(struct io_uring *ring, unsigned entries, struct io_uring_params *
 	return 0;
 }
 
+int uring_open_for_one_thread(struct io_uring *ring, unsigned entries,
+			      struct io_uring_params *params)
+{
+	struct io_uring_params deferred = *params;
+
+	deferred.flags |= IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN;
+	if (!io_uring_queue_init_params(entries, ring, &deferred))
+		return 0;
+	return uring_open(ring, entries, params);
+}
+
 int uring_confine_workers(struct io_uring *ring, const cpu_set_t *cpus, unsigned most)
 {
 	unsigned limits[2] = { most, most }; /* for bounded and unbounded work */

@@ -9,6 +9,13 @@
  */
 int uring_open(struct io_uring *ring, unsigned entries, struct io_uring_params *params);
 
+/*
+ * The same, for a ring that only the calling thread uses. From Linux 6.1 its completions are
+ * then handled when the thread asks for them, in a batch, and never interrupt it.
+ */
+int uring_open_for_one_thread(struct io_uring *ring, unsigned entries,
+			      struct io_uring_params *params);
+
 /* Workers belong to the thread that submits: call these three from that thread. */
 
 /* Before the first submission, since running workers are not moved. */
