@@ -8,21 +8,34 @@
 /* Padded, so that an answer is never longer than its question. */
 static const char question[128] = "wcrt: where do you run?";
 
-static void *serve(void *listener)
+/* A process has one server. */
+static struct {
+	echo_backend *backend;
+	int listener;
+	sem_t ready;
+} server;
+
+static void *serve(void *unused)
 {
-	echo_epoll((intptr_t)listener);
-	return NULL;
+	server.backend(server.listener, &server.ready);
+	sem_post(&server.ready);
+	return unused;
 }
 
-int echo_start(struct address *address, const struct placement *placement)
+int echo_start_with(echo_backend *backend, struct address *address,
+		    const struct placement *placement)
 {
-	intptr_t listener = tcp_listen(address);
 	pthread_t thread;
 
-	if (listener < 0 ||
-	    rt_spawn(&thread, "netio_server", "server", placement, serve, (void *)listener))
+	server.backend = backend;
+	server.listener = tcp_listen(address);
+	sem_init(&server.ready, 0, 0);
+	if (server.listener < 0 ||
+	    rt_spawn(&thread, "netio_server", "server", placement, serve, NULL))
 		return -1;
-	return pthread_detach(thread);
+	pthread_detach(thread);
+	rt_wait(&server.ready);
+	return stopping() ? -1 : 0;
 }
 
 static int udp_socket(const struct address *address)

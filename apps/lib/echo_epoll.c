@@ -69,13 +69,14 @@ static bool echo(int poller, struct connection *c)
 	return await(poller, EPOLL_CTL_MOD, c, c->sent < c->received ? EPOLLOUT : EPOLLIN);
 }
 
-int echo_epoll(int listener)
+int echo_epoll(int listener, sem_t *set_up)
 {
 	struct epoll_event events[64], listening = { .events = EPOLLIN };
 	int poller = epoll_create1(EPOLL_CLOEXEC);
 
 	if (poller < 0 || epoll_ctl(poller, EPOLL_CTL_ADD, listener, &listening))
 		return stop_because("cannot set up epoll: %m (raise ulimit -n)");
+	sem_post(set_up);
 	for (;;) {
 		int ready = epoll_wait(poller, events, ARRAY_SIZE(events), -1);
 

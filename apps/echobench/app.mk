@@ -1,0 +1,1 @@
+echobench_LIBS := -luring

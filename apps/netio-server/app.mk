@@ -1,0 +1,1 @@
+netio-server_LIBS := -luring
