@@ -1,0 +1,1 @@
+iobench_LIBS := -luring -laio
