@@ -1,0 +1,1 @@
+tiffgen_LIBS := -ltiff -luring
