@@ -4,22 +4,24 @@
 
 #include "folder.h"
 
-#define DEFAULT_PRIORITY 80
-
 struct app app = { .policy = POLICY_FIFO,
 		   .priority = DEFAULT_PRIORITY,
 		   .memory = MEMORY_BY_POLICY };
 
 static bool dry_run;
 
-static const char *const policies[] = { "fifo", "rr", "other", NULL };
+const char *const app_policies[] = { "fifo", "rr", "other", NULL };
 static const char *const memories[] = { "locked", "unlocked", NULL };
 
-static const struct option_spec options[] = {
-	CHOICE("policy", &app.policy, policies, "scheduling policy"),
+static const struct option_spec placement_options[] = {
+	CHOICE("policy", &app.policy, app_policies, "scheduling policy"),
 	COUNT("priority", &app.priority, 1, 99, "real-time priority"),
 	TEXT("cpu", &app.cpu, "LIST", "where the task runs: 3, 0-2 or all; unset, on the last CPU"),
 	CHOICE("memory", &app.memory, memories, "unset, locked under a real-time policy"),
+	{ 0 },
+};
+
+static const struct option_spec run_options[] = {
 	TEXT("out", &app.recorder.out, "DIR", "the run folder; unset, the next in runs/"),
 	TEXT("spool", &app.recorder.spool, "memory|summary|DIR",
 	     "where samples wait; unset, in the run folder"),
@@ -55,12 +57,21 @@ struct placement app_helper(int64_t priority, const char *cpus, cpu_set_t defaul
 	return placement;
 }
 
+void app_parse_unplaced(int argc, char **argv, const char *workload, const char *purpose)
+{
+	options_add(run_options);
+	options_parse(argc, argv, purpose);
+	app.recorder.workload = workload;
+	if (app.recorder.out)
+		must(!folder_check_unused(app.recorder.out));
+}
+
 void app_parse(int argc, char **argv, const char *workload, const char *purpose)
 {
 	if (app.policy == POLICY_BY_PRIORITY)
 		app.priority = 0;
-	options_add(options);
-	options_parse(argc, argv, purpose);
+	options_add(placement_options);
+	app_parse_unplaced(argc, argv, workload, purpose);
 	must(!app.settle || !app.settle());
 	if (app.policy == POLICY_BY_PRIORITY)
 		app.policy = app.priority ? POLICY_FIFO : POLICY_OTHER;
@@ -68,10 +79,13 @@ void app_parse(int argc, char **argv, const char *workload, const char *purpose)
 	app.task = app_helper(app.priority, app.cpu, last_cpu());
 	if (app.memory == MEMORY_BY_POLICY)
 		app.memory = app.policy == POLICY_OTHER ? MEMORY_UNLOCKED : MEMORY_LOCKED;
-	app.recorder.workload = workload;
 	app.recorder.cpus = cpus_except(&app.task.cpus);
-	if (app.recorder.out)
-		must(!folder_check_unused(app.recorder.out));
+}
+
+void app_exit_if_dry_run(void)
+{
+	if (dry_run)
+		exit(0);
 }
 
 void app_prepare(void)
@@ -79,8 +93,7 @@ void app_prepare(void)
 	/* First, because --policy other is also the shortest cure for memory that cannot be locked.
 	 */
 	must(!rt_try(&app.task));
-	if (dry_run)
-		exit(0);
+	app_exit_if_dry_run();
 	stop_on_signals();
 	if (app.memory == MEMORY_LOCKED)
 		must(!rt_lock_memory());

@@ -5,6 +5,8 @@
 #include "recorder.h"
 #include "stop.h"
 
+#define DEFAULT_PRIORITY 80
+
 /* By priority: fifo if --priority is given, otherwise other. */
 enum app_policy { POLICY_BY_PRIORITY = -1, POLICY_FIFO, POLICY_RR, POLICY_OTHER };
 enum app_memory { MEMORY_BY_POLICY = -1, MEMORY_LOCKED, MEMORY_UNLOCKED };
@@ -21,9 +23,14 @@ struct app {
 };
 
 extern struct app app;
+extern const char *const app_policies[];
 
 /* Add the workload's own options first. Exits on a bad option. */
 void app_parse(int argc, char **argv, const char *workload, const char *purpose);
+
+/* The same for an app whose task is another program's: without the options that place one. */
+void app_parse_unplaced(int argc, char **argv, const char *workload, const char *purpose);
+void app_exit_if_dry_run(void);
 
 /* Tries the placement, exits if this is a --dry-run, and locks memory. Exits on a refusal. */
 void app_prepare(void);

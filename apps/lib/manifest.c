@@ -22,12 +22,11 @@ struct tally table_tally(const struct table *table)
 	return sum;
 }
 
-static void describe_new_facts(struct json *json, struct run *run)
+static void describe_facts(struct json *json, const struct run *run, size_t from, size_t to)
 {
 	json_open(json, "facts", '{');
-	for (; run->facts_saved < run->fact_count; run->facts_saved++)
-		json_string(json, run->facts[run->facts_saved].key,
-			    run->facts[run->facts_saved].value);
+	for (size_t i = from; i < to; i++)
+		json_string(json, run->facts[i].key, run->facts[i].value);
 	json_close(json, '}');
 }
 
@@ -66,9 +65,9 @@ static void describe_start(struct json *json, void *context)
 	json_int(json, "format", FORMAT_VERSION);
 	json_string(json, "version", WCRT_VERSION);
 	json_string(json, "workload", run->config.workload);
-	json_int(json, "pid", getpid());
+	json_int(json, "pid", run->config.pid ?: getpid());
 	options_describe(json);
-	describe_new_facts(json, run);
+	describe_facts(json, run, 0, run->early_facts);
 	host_describe(json, "host");
 	folder_describe_spool(json, &run->folder, run->config.under_test);
 	rt_describe(json);
@@ -103,7 +102,7 @@ static void describe_end(struct json *json, void *context)
 		json_string(json, "reason", reason);
 	json_int(json, "start_ns", run->start_ns);
 	json_int(json, "end_ns", run->end_ns);
-	describe_new_facts(json, run);
+	describe_facts(json, run, run->early_facts, run->fact_count);
 	json_open(json, "tables", '{');
 	for (size_t i = 0; i < run->table_count; i++)
 		describe_counts(json, &run->tables[i]);
@@ -112,10 +111,17 @@ static void describe_end(struct json *json, void *context)
 
 int manifest_save_start(struct run *run)
 {
+	run->early_facts = run->fact_count;
+	run->early_threads = rt_enrolled();
 	return json_save(run->folder.path, "run.json", describe_start, run);
 }
 
 int manifest_save_end(struct run *run)
 {
-	return json_save(run->folder.path, "end.json", describe_end, run);
+	/* Threads that came later are named only now: a sync during the run would disturb it. */
+	int result = rt_enrolled() > run->early_threads
+			     ? json_save(run->folder.path, "run.json", describe_start, run)
+			     : 0;
+
+	return json_save(run->folder.path, "end.json", describe_end, run) ?: result;
 }

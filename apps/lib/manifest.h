@@ -6,7 +6,7 @@
 
 struct table {
 	struct table_spec spec;
-	struct stream *streams;
+	struct stream *_Atomic streams;
 	void *spool;
 	int64_t saved_rows;
 };
@@ -23,7 +23,7 @@ struct run {
 	struct fact facts[48];
 	size_t table_count;
 	atomic_size_t fact_count;
-	size_t facts_saved;
+	size_t early_facts, early_threads; /* those known at the start */
 	int64_t start_ns, end_ns;
 };
 

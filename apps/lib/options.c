@@ -13,6 +13,7 @@
 static const struct option_spec *options[64];
 static size_t option_count;
 static char **command;
+static const char *noted_name, *noted_value;
 
 void options_add(const struct option_spec *table)
 {
@@ -189,6 +190,13 @@ static void describe_option(struct json *json, const struct option_spec *option)
 		json_string(json, key, text);
 }
 
+void options_note(const char *name, const char *value)
+{
+	assert(!noted_name);
+	noted_name = name;
+	noted_value = value;
+}
+
 void options_describe(struct json *json)
 {
 	json_open(json, "command", '[');
@@ -198,5 +206,7 @@ void options_describe(struct json *json)
 	json_open(json, "options", '{');
 	for (size_t i = 0; i < option_count; i++)
 		describe_option(json, options[i]);
+	if (noted_name)
+		json_string(json, noted_name, noted_value);
 	json_close(json, '}');
 }

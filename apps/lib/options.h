@@ -39,5 +39,8 @@ void options_add(const struct option_spec *table);
 /* Exits after --help, --version or a bad option. */
 void options_parse(int argc, char **argv, const char *purpose);
 
+/* Enters among the options a setting that has no flag, so that runs are told apart by it. */
+void options_note(const char *name, const char *value);
+
 /* Writes the members "command" and "options". */
 void options_describe(struct json *json);

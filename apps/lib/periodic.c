@@ -33,15 +33,12 @@ int periodic_init(struct periodic *periodic, const struct column *phases)
 	return periodic->stream ? 0 : -1;
 }
 
-/* A cycle that gave no answer must never look fast. */
 static void record(const struct periodic *periodic, int64_t *row, enum span_status status,
 		   int64_t end_ns)
 {
 	row[STATUS] = status;
-	row[DURATION_NS] = end_ns - row[START_NS];
-	if (status != SPAN_DONE)
-		row[DURATION_NS] =
-			max64(row[DURATION_NS], max64(periodic->period_ns, periodic->deadline_ns));
+	row[DURATION_NS] = span_duration(end_ns - row[START_NS], status, periodic->period_ns,
+					 periodic->deadline_ns);
 	stream_put(periodic->stream, row);
 }
 

@@ -49,7 +49,8 @@ struct stream *recorder_stream(struct table *table, int64_t rows)
 		if (table->spec.columns[i - FIRST_COLUMN].kind == COLUMN_STATUS)
 			stream->status_index = i;
 	stream->next = table->streams;
-	table->streams = stream;
+	while (!atomic_compare_exchange_weak(&table->streams, &stream->next, stream))
+		;
 	return stream;
 }
 
@@ -127,6 +128,8 @@ static void *drain_until_finished(void *unused)
 	struct timespec next;
 
 	rt_wait(&begin);
+	if (!run.start_ns)
+		return unused;
 	do {
 		bool busy = drain(false);
 
@@ -168,6 +171,16 @@ static int open_spools(void)
 	return 0;
 }
 
+static int open_folder(void)
+{
+	if (create_folder())
+		return -1;
+	if (!open_spools() && !manifest_save_start(&run))
+		return 0;
+	folder_recover(run.folder.path);
+	return -1;
+}
+
 int recorder_start(const struct recorder_config *config)
 {
 	struct placement normal = { .policy = SCHED_OTHER, .cpus = config->cpus };
@@ -175,14 +188,14 @@ int recorder_start(const struct recorder_config *config)
 	run.config = *config;
 	form = spool_kind_of(config->spool) == SPOOL_SUMMARY ? &spool_summary : &spool_chunks;
 	stalls.periodic = run.tables[0].spec.period_ns;
-	showing_progress = config->progress || isatty(STDERR_FILENO);
+	showing_progress = !config->quiet && (config->progress || isatty(STDERR_FILENO));
 	sem_init(&begin, 0, 0);
 	sem_init(&finish, 0, 0);
-	if (rt_spawn(&drainer, "recorder", "recorder", &normal, drain_until_finished, NULL) ||
-	    create_folder())
+	if (rt_spawn(&drainer, "recorder", "recorder", &normal, drain_until_finished, NULL))
 		return -1;
-	if (open_spools() || manifest_save_start(&run)) {
-		folder_recover(run.folder.path);
+	if (open_folder()) {
+		sem_post(&begin);
+		pthread_join(drainer, NULL);
 		return -1;
 	}
 	run.start_ns = now_ns();

@@ -2,6 +2,7 @@
  * The recorder: one run folder per process.
  *
  * Declare the tables and their streams, start every thread, then call recorder_start().
+ * Streams and threads that come later are taken in too.
  * When no thread records any more, call recorder_finish().
  */
 #pragma once
@@ -15,8 +16,9 @@ struct recorder_config {
 	const char *spool;	/* NULL, "memory", "summary" or a directory */
 	const char *under_test; /* a path on the medium that the workload uses, if it has one */
 	const char *stalls;	/* where to keep the list of the worst stalls, if anywhere */
-	bool progress;
-	cpu_set_t cpus; /* for the recorder's own thread */
+	pid_t pid;		/* the measured process, if it is not this one */
+	bool progress, quiet;	/* show progress always, or never; otherwise on a terminal */
+	cpu_set_t cpus;		/* for the recorder's own thread */
 };
 
 struct table;

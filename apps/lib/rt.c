@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -24,7 +25,7 @@ struct enrolled {
 
 static struct enrolled threads[300];
 static atomic_size_t thread_count;
-static bool locked;
+static atomic_bool locked;
 
 int rt_lock_memory(void)
 {
@@ -40,6 +41,8 @@ int rt_lock_memory(void)
 
 const char *rt_policy_name(int policy)
 {
+	if (policy == SCHED_DEADLINE)
+		return "deadline";
 	return policy == SCHED_FIFO ? "fifo" : policy == SCHED_RR ? "rr" : "other";
 }
 
@@ -110,7 +113,8 @@ int rt_enrol(pid_t tid, const char *role)
 	char path[64], name[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/comm", tid);
-	read_text(path, name, sizeof(name));
+	if (!read_text(path, name, sizeof(name)) || granted.policy < 0)
+		return enrol(tid, role, name, "unknown", 0, ""); /* it has already ended */
 	return enrol(tid, role, name, rt_policy_name(granted.policy), granted.priority,
 		     cpus_format(&granted.cpus).text);
 }
@@ -119,6 +123,23 @@ int rt_enrol_remote(const char *role, const char *name, const char *policy, int 
 		    const char *cpus)
 {
 	return enrol(0, role, name, policy, priority, cpus);
+}
+
+size_t rt_enrolled(void)
+{
+	return thread_count;
+}
+
+void rt_enrol_memory(pid_t tid)
+{
+	char path[64], status[4096];
+	const char *line;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+	read_text(path, status, sizeof(status));
+	line = strstr(status, "VmLck:");
+	if (line && atoll(line + strlen("VmLck:")))
+		locked = true;
 }
 
 int rt_become(const char *name, const char *role, const struct placement *placement)

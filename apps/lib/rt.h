@@ -35,6 +35,11 @@ int rt_enrol(pid_t tid, const char *role);
 int rt_enrol_remote(const char *role, const char *name, const char *policy, int priority,
 		    const char *cpus);
 
+size_t rt_enrolled(void);
+
+/* For a task whose set-up was not ours: enters whether its memory is locked. */
+void rt_enrol_memory(pid_t tid);
+
 /* Whether the kernel would grant this. The calling thread ends up as it was. */
 int rt_try(const struct placement *placement);
 

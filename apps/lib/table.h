@@ -38,6 +38,14 @@ static inline int row_width(const struct table_spec *spec)
 	return FIRST_COLUMN + columns;
 }
 
+/* A span that gave no answer must never look fast. */
+static inline int64_t span_duration(int64_t measured_ns, enum span_status status, int64_t period_ns,
+				    int64_t deadline_ns)
+{
+	return status == SPAN_DONE ? measured_ns
+				   : max64(measured_ns, max64(period_ns, deadline_ns));
+}
+
 struct tally {
 	int64_t rows, max_ns, misses;
 	int64_t by_status[SPAN_STATUSES];

@@ -8,12 +8,11 @@
 #include "digest.h"
 #include "folder.h"
 #include "host.h"
+#include "probe_cost.h"
 #include "rt.h"
 #include "stop.h"
 #include "tool.h"
 #include "units.h"
-
-#define PROBED_CALLS 200
 
 static void recover(char **words)
 {
@@ -120,41 +119,10 @@ static void print_tasks(char **words)
 	globfree(&names);
 }
 
-/* Twins, of which the script probes one. The body keeps the entry apart from the return. */
-PROBE_POINT int probed_twin(int n)
-{
-	return n + 1;
-}
-
-PROBE_POINT int plain_twin(int n)
-{
-	return n + 1;
-}
-
-static int compare_times(const void *a, const void *b)
-{
-	return (*(const int64_t *)a > *(const int64_t *)b) -
-	       (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-static int64_t median_call_ns(int (*function)(int))
-{
-	int64_t times[PROBED_CALLS];
-
-	for (int i = 0; i < PROBED_CALLS; i++) {
-		int64_t start_ns = now_ns();
-
-		function(i);
-		times[i] = now_ns() - start_ns;
-	}
-	qsort(times, PROBED_CALLS, sizeof(*times), compare_times);
-	return times[PROBED_CALLS / 2];
-}
-
 static void print_probe_cost(char **words)
 {
 	(void)words;
-	printf("%" PRId64 "\n", max64(median_call_ns(probed_twin) - median_call_ns(plain_twin), 0));
+	printf("%" PRId64 "\n", probe_cost_ns());
 }
 
 static const struct command {
