@@ -112,8 +112,12 @@ main() {
 
 	# Take our options out of "$@" and leave the workload's, in order.
 	unread=$#
+	verbatim=
 	while [ "$unread" -gt 0 ]; do
-		parse_option "$unread" "$@"
+		# What follows -- is another program's command line.
+		[ "$1" != -- ] || verbatim=yes
+		taken=0
+		[ -n "$verbatim" ] || parse_option "$unread" "$@"
 		if [ "$taken" = 0 ]; then
 			set -- "$@" "$1"
 			taken=1
