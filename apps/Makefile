@@ -13,14 +13,15 @@ SOURCE_MAP := '-fdebug-prefix-map=$(CURDIR)=$(PREFIX)/src'
 endif
 
 # These come last, whatever a distribution passes: perf needs the debug information, and
-# _FORTIFY_SOURCE would turn the fprintf and recv that we probe into other functions.
+# _FORTIFY_SOURCE would turn the fprintf and recv that we probe into other functions. The other
+# -f flags are for libwcrt.a, which may go into a shared library and takes only what it calls.
 ALL_CFLAGS = $(CPPFLAGS) $(CFLAGS) -std=gnu11 -D_GNU_SOURCE -DWCRT_VERSION='"$(VERSION)"' -Ilib -pthread \
-	-Wall -Wextra $(WERROR) -g -fno-omit-frame-pointer -U_FORTIFY_SOURCE $(SOURCE_MAP) $(SANITIZE)
+	-Wall -Wextra $(WERROR) -g -fno-omit-frame-pointer -fPIC -ffunction-sections -U_FORTIFY_SOURCE $(SOURCE_MAP) $(SANITIZE)
 LINK = $(CC) $(LDFLAGS) $(SANITIZE) -pthread -o $@ $^
 
 PROGRAMS := $(patsubst %/main.c,%,$(wildcard */main.c))
 UNIT_TESTS := $(patsubst tests/%.c,%,$(wildcard tests/test_*.c))
-SOURCES := $(wildcard $(addsuffix /*.[ch],lib $(PROGRAMS)))
+SOURCES := $(wildcard $(addsuffix /*.[ch],lib libwcrt $(PROGRAMS)))
 LIBRARY := $(BUILD)/obj/libapps.a
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
@@ -29,7 +30,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
 
-all: $(addprefix $(BUILD)/,$(PROGRAMS))
+all: $(addprefix $(BUILD)/,$(PROGRAMS)) $(BUILD)/libwcrt.a
 unit-tests: $(addprefix $(BUILD)/,$(UNIT_TESTS))
 
 -include $(wildcard */app.mk) $(wildcard $(BUILD)/obj/*/*.d)
@@ -48,7 +49,18 @@ $(addprefix $(BUILD)/,$(PROGRAMS)): $(BUILD)/%: $$(call objects,$$*) $(LIBRARY)
 $(addprefix $(BUILD)/,$(UNIT_TESTS)): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(LIBRARY)
 	$(LINK) -lcmocka
 
+# One object in which only the names of wcrt.h are global, so that none clashes with the user's.
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+$(BUILD)/libwcrt.a: $(call objects,libwcrt) $(LIBRARY)
+	$(CC) -r -nostdlib -Wl,--gc-sections -o $(BUILD)/obj/wcrt.o $^ \
+		$$(sed -n 's/^[a-z].*\(wcrt_[a-z_]*\)(.*/-u \1/p' libwcrt/wcrt.h)
+	$(OBJCOPY) --wildcard --keep-global-symbol='wcrt_*' $(BUILD)/obj/wcrt.o
+	rm -f $@
+	$(AR) rcs $@ $(BUILD)/obj/wcrt.o
+
 install: all
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(BUILD)/libwcrt.a
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' libwcrt/wcrt.h
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(addprefix $(BUILD)/,$(PROGRAMS))
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/probes' ../probes/*.sh
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/probes/lib' ../probes/lib/*
