@@ -1,0 +1,1 @@
+wcrt-attach_LIBS := -ldw -lelf -ldl

@@ -1,0 +1,195 @@
+#include "calls.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+
+#include "grid.h"
+#include "recorder.h"
+#include "stop.h"
+
+#define STREAM_ROWS (1 << 16)
+#define NAMED_THREADS 256 /* in run.json; the table has every thread's id */
+
+enum { THREAD = FIRST_COLUMN, STATUS, WAKE_NS, EXECUTION_NS, WIDTH };
+
+struct caller {
+	pid_t tid;
+	int64_t entry_ns; /* of the outermost call under way, or 0 */
+	uint64_t frame;
+	struct grid grid[]; /* only with a period */
+};
+
+static struct calls_config config;
+static struct stream *stream;
+static void *callers; /* a tsearch tree */
+static int64_t threads, counted, longest_ns, nested, abandoned, unfinished, shifts, unsettled;
+
+int calls_init(const struct calls_config *wanted)
+{
+	struct table_spec spec = {
+		.name = "calls",
+		.measures = "execution time",
+		.period_ns = wanted->period_ns,
+		.deadline_ns = wanted->deadline_ns,
+		.expected_rows = wanted->expected,
+		.columns = { { "thread", COLUMN_THREAD, NULL }, { "status", COLUMN_STATUS, NULL } },
+	};
+
+	if (wanted->period_ns) {
+		spec.name = "cycles";
+		spec.measures = "estimated response time";
+		spec.columns[WAKE_NS - FIRST_COLUMN] =
+			(struct column){ "wake_ns", COLUMN_PHASE, "estimated wake-up latency" };
+		spec.columns[EXECUTION_NS - FIRST_COLUMN] =
+			(struct column){ "execution_ns", COLUMN_PHASE, "execution time" };
+	}
+	config = *wanted;
+	stream = recorder_stream(recorder_table(&spec), STREAM_ROWS);
+	return stream ? 0 : -1;
+}
+
+static void record(pid_t tid, int64_t start_ns, const struct call *call)
+{
+	int64_t duration_ns = span_duration(call->end_ns - start_ns, call->status, config.period_ns,
+					    config.deadline_ns);
+	int64_t row[WIDTH] = { start_ns, duration_ns, tid, call->status };
+
+	if (call->status != SPAN_SKIPPED) {
+		row[WAKE_NS] = call->entry_ns - start_ns;
+		row[EXECUTION_NS] = call->end_ns - call->entry_ns;
+	}
+	/* Unlike a measured thread, we may wait for the recorder. */
+	while (!stream_has_room(stream, stream->head) && sleep_until(now_ns() + MS))
+		;
+	stream_put(stream, row);
+}
+
+static void record_cycle(struct grid *grid, int64_t release_ns, const struct call *call)
+{
+	const struct caller *caller = (void *)((char *)grid - offsetof(struct caller, grid));
+
+	record(caller->tid, release_ns, call);
+}
+
+static void end_call(struct caller *caller, int64_t end_ns, enum span_status status)
+{
+	struct call call = { .entry_ns = caller->entry_ns, .end_ns = end_ns, .status = status };
+
+	caller->entry_ns = 0;
+	counted++;
+	longest_ns = max64(longest_ns, end_ns - call.entry_ns);
+	if (config.period_ns)
+		grid_add(caller->grid, &call);
+	else
+		record(caller->tid, call.entry_ns, &call);
+}
+
+static int by_tid(const void *a, const void *b)
+{
+	return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+static struct caller *add_caller(pid_t tid)
+{
+	struct caller *caller =
+		calloc(1, sizeof(*caller) + (config.period_ns ? sizeof(struct grid) : 0));
+
+	if (caller)
+		caller->tid = tid;
+	if (!caller || !tsearch(caller, &callers, by_tid)) {
+		stop_because("no memory is left to follow thread %d (make the run shorter)", tid);
+		free(caller);
+		return NULL;
+	}
+	if (config.period_ns) {
+		caller->grid->period_ns = config.period_ns;
+		caller->grid->emit = record_cycle;
+	}
+	if (!threads)
+		rt_enrol_memory(tid);
+	if (threads++ < NAMED_THREADS)
+		rt_enrol(tid, "task");
+	return caller;
+}
+
+/* Stacks grow down. An entry that is no deeper shows that the open call was left by a jump. */
+static void enter(struct caller *caller, const struct hit *hit)
+{
+	if (caller->entry_ns && (!config.ends_at_return || hit->frame < caller->frame)) {
+		nested++;
+		return;
+	}
+	abandoned += !!caller->entry_ns;
+	caller->entry_ns = hit->time_ns;
+	caller->frame = hit->frame;
+}
+
+void calls_take(const struct hit *hit)
+{
+	struct caller **known = tfind(&hit->tid, &callers, by_tid);
+	struct caller *caller = known ? *known : NULL;
+
+	if (calls_are_enough())
+		return;
+	if (hit->is_entry && (caller || (caller = add_caller(hit->tid))))
+		enter(caller, hit);
+	else if (caller && caller->entry_ns &&
+		 (!config.ends_at_return || hit->frame >= caller->frame))
+		end_call(caller, hit->time_ns, SPAN_DONE);
+}
+
+int64_t calls_counted(void)
+{
+	return counted;
+}
+
+bool calls_are_enough(void)
+{
+	return config.most && counted >= config.most;
+}
+
+/* The end of a run cuts through ordinary calls, but one that hangs is the worst case. */
+static void finish_caller(const void *node, VISIT visit, void *end)
+{
+	struct caller *caller = *(struct caller *const *)node;
+	int64_t end_ns = *(int64_t *)end;
+
+	if (visit != postorder && visit != leaf)
+		return;
+	if (caller->entry_ns && end_ns - caller->entry_ns > longest_ns)
+		end_call(caller, end_ns, SPAN_FAILED);
+	unfinished += !!caller->entry_ns;
+	if (config.period_ns) {
+		grid_finish(caller->grid);
+		shifts += caller->grid->shifts;
+		unsettled += caller->grid->unsettled;
+	}
+}
+
+void calls_finish(int64_t end_ns)
+{
+	twalk_r(callers, finish_caller, &end_ns);
+	recorder_fact("nested_calls", "%" PRId64, nested);
+	recorder_fact("abandoned_calls", "%" PRId64, abandoned);
+	recorder_fact("unfinished_calls", "%" PRId64, unfinished);
+	if (config.period_ns) {
+		recorder_fact("calls_off_grid", "%" PRId64, unsettled);
+		recorder_fact("grid_shifts", "%" PRId64, shifts);
+	}
+}
+
+void calls_print_warnings(void)
+{
+	if (nested)
+		printf("%" PRId64 " calls began inside another, and are part of its time.\n",
+		       nested);
+	if (abandoned)
+		printf("Warning: %" PRId64
+		       " calls never returned, and have no time (try --until).\n",
+		       abandoned);
+	if (unsettled)
+		printf("Warning: %" PRId64
+		       " calls stayed late for good. If the program restarts its schedule after a delay, or follows another clock, their estimates are too high.\n",
+		       unsettled);
+}

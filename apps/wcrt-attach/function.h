@@ -1,0 +1,15 @@
+/* From a function's name to the places to probe, or to the reason why there are none. */
+#pragma once
+
+#include "binary.h"
+#include "names.h"
+
+struct function {
+	struct name name;
+	const struct binary *binary;
+	int64_t offsets[16]; /* clones and symbol versions give one function several entries */
+	int entries;
+};
+
+/* Searches a list of binaries, and takes the first that has the function. */
+int function_find(struct function *function, const struct binary *binaries, const char *wanted);

@@ -1,0 +1,34 @@
+/*
+ * Estimates when one thread's calls were due. The program does not say, so the releases are taken
+ * to lie on the grid of the given period that touches the promptest call from below.
+ */
+#pragma once
+
+#include "table.h"
+
+#define GRID_HOLDS 2048
+
+struct call {
+	int64_t entry_ns, end_ns;
+	enum span_status status;
+};
+
+struct grid {
+	int64_t period_ns;
+	/* Gets each release in turn. A skipped one's call has only an end: when work resumed. */
+	void (*emit)(struct grid *grid, int64_t release_ns, const struct call *call);
+
+	int64_t shifts;	   /* how often the calls moved to a later grid for good */
+	int64_t unsettled; /* calls that were still late when they had to be judged */
+
+	/* Private. */
+	bool placed;
+	int64_t next_ns; /* the release of the oldest held call */
+	int64_t last_end_ns;
+	int count;
+	struct call held[GRID_HOLDS];
+};
+
+/* Calls come out once their release is known. Fails if they do not keep to the period. */
+int grid_add(struct grid *grid, const struct call *call);
+int grid_finish(struct grid *grid);

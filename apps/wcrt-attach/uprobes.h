@@ -1,0 +1,28 @@
+/* The two probes that bound a call, and the rings through which the kernel reports their hits. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "function.h"
+
+struct hit {
+	int64_t time_ns;
+	uint64_t frame; /* the stack pointer at the call's entry, for its entry and its return */
+	pid_t tid;
+	bool is_entry;
+};
+
+/*
+ * Probes the function's entry, and its return or else the entry of `until`, in every thread and
+ * child that the process has or will have. With at_exec, hits count from its next exec.
+ */
+int uprobes_attach(const struct function *function, const struct function *until, pid_t pid,
+		   bool at_exec);
+
+enum rings_state { RINGS_CALM, RINGS_FILLING, RINGS_OVERFLOWED };
+
+/* Passes on the hits from before until_ns, in time order, but none from after a dropped one. */
+enum rings_state uprobes_read(int64_t until_ns, void (*take)(const struct hit *));
+
+/* Leaves the process as it was. */
+void uprobes_detach(void);
