@@ -39,6 +39,7 @@ bool binary_next_function(const struct binary *binary, int *index, struct symbol
 						       &symbol->address, NULL, NULL, NULL);
 		if (!symbol->name || entry.st_shndx == SHN_UNDEF)
 			continue;
+		symbol->size = entry.st_size;
 		symbol->is_indirect = GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC;
 		if (symbol->is_indirect || GELF_ST_TYPE(entry.st_info) == STT_FUNC)
 			return true;

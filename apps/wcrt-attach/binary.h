@@ -21,6 +21,7 @@ struct binary *binary_open(const char *path, const char *through);
 struct symbol {
 	const char *name;
 	GElf_Addr address;
+	int64_t size;
 	bool is_indirect; /* a resolver, which picks the real function when the program loads */
 };
 

@@ -23,7 +23,7 @@ struct caller {
 static struct calls_config config;
 static struct stream *stream;
 static void *callers; /* a tsearch tree */
-static int64_t threads, counted, longest_ns, nested, abandoned, unfinished, shifts, unsettled;
+static int64_t threads, counted, longest_ns, nested, abandoned, unfinished, unsettled;
 
 int calls_init(const struct calls_config *wanted)
 {
@@ -162,9 +162,31 @@ static void finish_caller(const void *node, VISIT visit, void *end)
 	unfinished += !!caller->entry_ns;
 	if (config.period_ns) {
 		grid_finish(caller->grid);
-		shifts += caller->grid->shifts;
 		unsettled += caller->grid->unsettled;
 	}
+}
+
+/* The fact "warning" reaches the report. */
+static void warn_of_doubts(void)
+{
+	char text[256] = "";
+	int length = 0;
+
+	if (abandoned)
+		length = snprintf(text, sizeof(text),
+				  "%" PRId64
+				  " calls never returned, and have no time (try --until). ",
+				  abandoned);
+	if (unsettled)
+		length += snprintf(
+			text + length, sizeof(text) - length,
+			"%" PRId64
+			" calls stayed late for good. If the program restarts its schedule after a delay, or follows another clock, their estimates are too high. ",
+			unsettled);
+	if (!length)
+		return;
+	printf("Warning: %.*s\n", length - 1, text);
+	recorder_fact("warning", "%.*s", length - 1, text);
 }
 
 void calls_finish(int64_t end_ns)
@@ -173,23 +195,10 @@ void calls_finish(int64_t end_ns)
 	recorder_fact("nested_calls", "%" PRId64, nested);
 	recorder_fact("abandoned_calls", "%" PRId64, abandoned);
 	recorder_fact("unfinished_calls", "%" PRId64, unfinished);
-	if (config.period_ns) {
+	if (config.period_ns)
 		recorder_fact("calls_off_grid", "%" PRId64, unsettled);
-		recorder_fact("grid_shifts", "%" PRId64, shifts);
-	}
-}
-
-void calls_print_warnings(void)
-{
 	if (nested)
 		printf("%" PRId64 " calls began inside another, and are part of its time.\n",
 		       nested);
-	if (abandoned)
-		printf("Warning: %" PRId64
-		       " calls never returned, and have no time (try --until).\n",
-		       abandoned);
-	if (unsettled)
-		printf("Warning: %" PRId64
-		       " calls stayed late for good. If the program restarts its schedule after a delay, or follows another clock, their estimates are too high.\n",
-		       unsettled);
+	warn_of_doubts();
 }

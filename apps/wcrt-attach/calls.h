@@ -19,4 +19,3 @@ bool calls_are_enough(void);
 
 /* Records what was held back and counts the rest. Open calls are known to last until end_ns. */
 void calls_finish(int64_t end_ns);
-void calls_print_warnings(void);

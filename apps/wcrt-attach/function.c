@@ -11,17 +11,17 @@ struct search {
 	bool indirect, fragment;
 };
 
-static void add_entry(struct function *function, int64_t offset)
+static void add_entry(struct function *function, int64_t offset, int64_t size)
 {
-	for (int i = 0; i < function->entries; i++)
-		if (function->offsets[i] == offset)
+	for (int i = 0; i < function->count; i++)
+		if (function->places[i].offset == offset)
 			return;
-	if (function->entries < (int)ARRAY_SIZE(function->offsets))
-		function->offsets[function->entries] = offset;
+	if (function->count < (int)ARRAY_SIZE(function->places))
+		function->places[function->count] = (struct place){ offset, size };
 	else
 		stop_because("%s has too many copies in %s to probe (choose its caller)",
 			     function->name.signature, function->binary->path);
-	function->entries += !stopping();
+	function->count += !stopping();
 }
 
 static void search_binary(struct search *search, struct function *function,
@@ -49,7 +49,7 @@ static void search_binary(struct search *search, struct function *function,
 		shortlist_add(&search->meanings, name.signature, 0);
 		search->indirect |= symbol.is_indirect;
 		if (search->meanings.count == 1)
-			add_entry(function, offset);
+			add_entry(function, offset, symbol.size);
 	}
 }
 

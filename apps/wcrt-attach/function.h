@@ -4,11 +4,15 @@
 #include "binary.h"
 #include "names.h"
 
+struct place {
+	int64_t offset, size; /* in the file */
+};
+
 struct function {
 	struct name name;
 	const struct binary *binary;
-	int64_t offsets[16]; /* clones and symbol versions give one function several entries */
-	int entries;
+	struct place places[32]; /* clones and symbol versions give one function several entries */
+	int count;
 };
 
 /* Searches a list of binaries, and takes the first that has the function. */

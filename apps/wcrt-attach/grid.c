@@ -34,33 +34,49 @@ static int64_t tolerance(const struct grid *grid)
 	return grid->period_ns / 8;
 }
 
-/* On a grid the time between calls falls on both sides of the period. Otherwise they drift. */
-static int check_period(const struct grid *grid)
+static int refuse(struct grid *grid, int64_t apart_ns)
+{
+	grid->refused = true;
+	return stop_because(
+		"the calls come %s apart and do not keep to a period of %s: the period is another, the program sleeps for a relative time or by another clock, or it cannot keep up (correct --period, or leave it out to time the calls alone)",
+		format_duration(apart_ns).text, format_duration(grid->period_ns).text);
+}
+
+static int64_t mean_interval(const struct grid *grid)
+{
+	return (grid->held[grid->count - 1].entry_ns - grid->held[0].entry_ns) / (grid->count - 1);
+}
+
+/* On a grid, the time between calls falls on both sides of the period. */
+static bool is_one_sided(const struct grid *grid)
 {
 	int intervals = grid->count - 1, longer = 0, shorter = 0;
 
-	if (grid->count < LEAST_CALLS)
-		return 0;
 	for (int i = 0; i < intervals; i++) {
 		longer += lateness(grid, i + 1) > lateness(grid, i);
 		shorter += lateness(grid, i + 1) < lateness(grid, i);
 	}
-	if (max64(longer, shorter) < intervals - intervals / 50)
-		return 0;
-	return stop_because(
-		"the calls come %s apart and do not keep to a period of %s: the period is another, the program sleeps for a relative time, or it cannot keep up (correct --period, or leave it out to time the calls alone)",
-		format_duration((grid->held[intervals].entry_ns - grid->held[0].entry_ns) /
-				intervals)
-			.text,
-		format_duration(grid->period_ns).text);
+	return grid->count >= LEAST_CALLS && max64(longer, shorter) >= intervals - intervals / 50;
+}
+
+/* Whether the calls up to this one fell behind in a step that they never made up, not by creeping.
+ */
+static bool fell_behind_at_once(const struct grid *grid, int last)
+{
+	int64_t least = lateness(grid, last);
+
+	for (int i = last - 1; i >= 0; i--) {
+		if (least - lateness(grid, i) > grid->period_ns / 2)
+			return true;
+		least = min64(least, lateness(grid, i));
+	}
+	return least > grid->period_ns / 2;
 }
 
 static int place(struct grid *grid)
 {
-	if (check_period(grid)) {
-		grid->count = 0;
-		return -1;
-	}
+	if (is_one_sided(grid))
+		return refuse(grid, mean_interval(grid));
 	grid->next_ns += least_lateness(grid, 0, grid->count);
 	grid->placed = true;
 	return 0;
@@ -70,9 +86,10 @@ static void emit(struct grid *grid, const struct call *call)
 {
 	grid->emit(grid, grid->next_ns, call);
 	grid->next_ns += grid->period_ns;
+	grid->releases++;
 }
 
-static void skip(struct grid *grid, int64_t resumed_ns)
+static void emit_skipped(struct grid *grid, int64_t resumed_ns)
 {
 	emit(grid, &(struct call){ .end_ns = resumed_ns, .status = SPAN_SKIPPED });
 }
@@ -92,11 +109,11 @@ static void emit_held(struct grid *grid, int count, bool with_skips)
 				 tolerance(grid)) /
 				grid->period_ns;
 		for (; skips > 0 && grid->next_ns < grid->last_end_ns; skips--)
-			skip(grid, call->entry_ns);
+			emit_skipped(grid, call->entry_ns);
 		grid->next_ns = min64(grid->next_ns, call->entry_ns);
 		emit(grid, call);
 		for (; skips > 0; skips--)
-			skip(grid, call->end_ns);
+			emit_skipped(grid, call->end_ns);
 		grid->last_end_ns = call->end_ns;
 	}
 	grid->count -= count;
@@ -120,15 +137,25 @@ static bool is_whole_periods(const struct grid *grid, int64_t ns)
 	return (ns + tolerance(grid)) % grid->period_ns < 3 * tolerance(grid);
 }
 
+/* A call that is early shows a better place for the grid, but only drift moves it far. */
+static void move_earlier(struct grid *grid, int64_t ns)
+{
+	grid->next_ns -= ns;
+	grid->moved_ns -= ns;
+	if (-grid->moved_ns > grid->period_ns / 2)
+		refuse(grid, grid->period_ns + grid->moved_ns / max64(grid->releases, 1));
+}
+
 /* Emits the calls up to this one if it shows what became of them. Returns whether it did. */
 static bool settle(struct grid *grid, int index)
 {
 	int64_t late_ns = lateness(grid, index);
 
 	if (late_ns < 2 * tolerance(grid)) {
-		grid->next_ns += min64(late_ns, 0);
+		move_earlier(grid, max64(-late_ns, 0));
 		emit_held(grid, index + 1, false);
-	} else if (is_whole_periods(grid, late_ns) && is_resting(grid, index)) {
+	} else if (is_whole_periods(grid, late_ns) && is_resting(grid, index) &&
+		   fell_behind_at_once(grid, index)) {
 		emit_held(grid, index + 1, true);
 	} else {
 		return false;
@@ -139,15 +166,17 @@ static bool settle(struct grid *grid, int index)
 /* For calls that never came back to the grid. Their times stand as measured against it. */
 static void give_up_waiting(struct grid *grid)
 {
-	int64_t shift_ns = least_lateness(grid, grid->count - LEAST_CALLS, grid->count);
-	bool moved = is_resting(grid, grid->count - 1);
+	int last = grid->count - 1;
+	int64_t behind_ns = least_lateness(grid, grid->count - LEAST_CALLS, grid->count);
 
+	if (behind_ns > grid->period_ns && !fell_behind_at_once(grid, last))
+		refuse(grid, mean_interval(grid));
+	if (!is_resting(grid, last))
+		behind_ns = 0;
 	grid->unsettled += grid->count;
 	emit_held(grid, grid->count, false);
-	if (moved) {
-		grid->next_ns += shift_ns;
-		grid->shifts++;
-	}
+	grid->next_ns += behind_ns;
+	grid->moved_ns += behind_ns;
 }
 
 static void settle_from(struct grid *grid, int index)
@@ -165,17 +194,16 @@ static bool can_be_placed(const struct grid *grid)
 
 int grid_add(struct grid *grid, const struct call *call)
 {
+	if (grid->refused)
+		return -1;
 	grid->held[grid->count++] = *call;
-	if (grid->placed) {
+	if (grid->placed)
 		settle_from(grid, grid->count - 1);
-	} else if (can_be_placed(grid)) {
-		if (place(grid))
-			return -1;
+	else if (can_be_placed(grid) && !place(grid))
 		settle_from(grid, 0);
-	}
 	if (grid->count == GRID_HOLDS)
 		give_up_waiting(grid);
-	return 0;
+	return grid->refused ? -1 : 0;
 }
 
 int grid_finish(struct grid *grid)
@@ -184,7 +212,7 @@ int grid_finish(struct grid *grid)
 		return -1;
 	settle_from(grid, 0);
 	if (grid->count >= LEAST_CALLS)
-		grid->unsettled += grid->count;
+		give_up_waiting(grid);
 	emit_held(grid, grid->count, false);
-	return 0;
+	return grid->refused ? -1 : 0;
 }

@@ -18,12 +18,12 @@ struct grid {
 	/* Gets each release in turn. A skipped one's call has only an end: when work resumed. */
 	void (*emit)(struct grid *grid, int64_t release_ns, const struct call *call);
 
-	int64_t shifts;	   /* how often the calls moved to a later grid for good */
 	int64_t unsettled; /* calls that were still late when they had to be judged */
 
 	/* Private. */
-	bool placed;
-	int64_t next_ns; /* the release of the oldest held call */
+	bool placed, refused;
+	int64_t releases, moved_ns; /* since it was placed */
+	int64_t next_ns;	    /* the release of the oldest held call */
 	int64_t last_end_ns;
 	int count;
 	struct call held[GRID_HOLDS];

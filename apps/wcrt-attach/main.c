@@ -5,6 +5,7 @@
 
 #include "app.h"
 #include "calls.h"
+#include "exits.h"
 #include "probe_cost.h"
 #include "program.h"
 
@@ -12,7 +13,8 @@
 
 static struct calls_config calls;
 static struct program program;
-static struct function function, until;
+static struct function function, end;
+static bool swaps_return; /* whether calls end at the kernel's return probe, not at `end` */
 static const char *function_name, *until_name, *binary_path;
 static int64_t pid, duration_ns;
 
@@ -92,14 +94,15 @@ static int find_functions(void)
 
 	if (!binaries || function_find(&function, binaries, function_name))
 		return -1;
-	if (until_name && function_find(&until, binaries, until_name))
+	if (until_name && function_find(&end, binaries, until_name))
 		return -1;
-	if (until.binary == function.binary && until.offsets[0] == function.offsets[0])
+	if (end.binary == function.binary && end.places[0].offset == function.places[0].offset)
 		return stop_because("--until names the function itself (name one that follows it)");
 	if (!until_name && binary_has_section(function.binary, ".go.buildinfo"))
 		return stop_because(
-			"%s is a Go program, which a probe on a return would crash (pass --until)",
+			"%s is a Go program, whose stacks move under a probe on a return (pass --until)",
 			function.binary->path);
+	swaps_return = !until_name && !exits_find(&end, &function);
 	return 0;
 }
 
@@ -111,7 +114,7 @@ static void announce(void)
 	if (inliners.count)
 		printf("Warning: it is also inlined, and its calls from these cannot be seen:%s\n",
 		       shortlist_text(&inliners));
-	if (!until_name && binary_has_section(function.binary, ".gcc_except_table") &&
+	if (swaps_return && binary_has_section(function.binary, ".gcc_except_table") &&
 	    strchr(function.name.signature, '('))
 		puts("Note: an exception that left the function now would end the program (--until is safe).");
 	fflush(stdout);
@@ -123,12 +126,13 @@ static void announce(void)
 static int price_probes(void)
 {
 	struct binary *self = binary_open("wcrt-attach", "/proc/self/exe");
-	struct function twin;
+	struct function twin, exits;
 
 	if (!self || binary_is_stripped(self))
 		return 0;
 	if (function_find(&twin, self, "probed_twin") ||
-	    uprobes_attach(&twin, NULL, getpid(), false))
+	    uprobes_attach(&twin, !swaps_return && exits_find(&exits, &twin) ? &exits : NULL,
+			   getpid(), false))
 		return -1;
 	recorder_fact("probe_cost_ns", "%" PRId64, probe_cost_ns());
 	uprobes_detach();
@@ -181,7 +185,7 @@ int main(int argc, char **argv)
 	must(!program_open(&program) && !place_program());
 	stop_on_signals();
 	must(!price_probes() && !calls_init(&calls));
-	must(!uprobes_attach(&function, until_name ? &until : NULL, program.pid, program.command));
+	must(!uprobes_attach(&function, swaps_return ? NULL : &end, program.pid, program.command));
 	app.recorder.pid = program.pid;
 	if (recorder_start(&app.recorder)) {
 		uprobes_detach();
@@ -198,6 +202,5 @@ int main(int argc, char **argv)
 		stop_because(
 			"no call of %s was seen to end (run for longer; if it did run, its callers have it inlined)",
 			function.name.signature);
-	calls_print_warnings();
 	return app_finish();
 }

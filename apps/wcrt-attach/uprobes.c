@@ -93,9 +93,10 @@ static int declare(int probe, char kind, const struct function *function)
 {
 	char text[256], id[32];
 
-	for (int i = 0; i < function->entries; i++) {
+	for (int i = 0; i < function->count; i++) {
 		snprintf(text, sizeof(text), "%c:wcrt_%d/%s /proc/self/fd/%d:0x%" PRIx64 "\n", kind,
-			 getpid(), probe_names[probe], function->binary->fd, function->offsets[i]);
+			 getpid(), probe_names[probe], function->binary->fd,
+			 function->places[i].offset);
 		if (!tell_tracefs(text))
 			return refuse_probe(function);
 	}
@@ -214,7 +215,7 @@ static int follow_threads(const struct function *function, pid_t pid, bool at_ex
 		pid);
 }
 
-int uprobes_attach(const struct function *function, const struct function *until, pid_t pid,
+int uprobes_attach(const struct function *function, const struct function *end, pid_t pid,
 		   bool at_exec)
 {
 	struct rlimit files;
@@ -226,7 +227,7 @@ int uprobes_attach(const struct function *function, const struct function *until
 	if (access(TRACEFS "/events", F_OK))
 		mount("tracefs", TRACEFS, "tracefs", 0, NULL);
 	ring_count = min64(get_nprocs_conf(), CPU_SETSIZE);
-	if (!declare(BEGIN, 'p', function) && !declare(END, until ? 'p' : 'r', until ?: function) &&
+	if (!declare(BEGIN, 'p', function) && !declare(END, end ? 'p' : 'r', end ?: function) &&
 	    !follow_threads(function, pid, at_exec))
 		return 0;
 	uprobes_detach();

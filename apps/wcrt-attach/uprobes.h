@@ -13,10 +13,10 @@ struct hit {
 };
 
 /*
- * Probes the function's entry, and its return or else the entry of `until`, in every thread and
+ * Probes the function's entry, and the places of `end` or else its return, in every thread and
  * child that the process has or will have. With at_exec, hits count from its next exec.
  */
-int uprobes_attach(const struct function *function, const struct function *until, pid_t pid,
+int uprobes_attach(const struct function *function, const struct function *end, pid_t pid,
 		   bool at_exec);
 
 enum rings_state { RINGS_CALM, RINGS_FILLING, RINGS_OVERFLOWED };
