@@ -4,6 +4,7 @@
 #include "base.h"
 
 #define KEPT_STALLS 24
+#define ORDINARY_SPANS 8 /* the latest, to set the stalls against */
 
 struct stall {
 	int64_t start_ns, end_ns;
@@ -13,6 +14,8 @@ struct stall {
 struct stalls {
 	struct stall worst[KEPT_STALLS]; /* the worst first */
 	struct stall open;
+	struct stall latest[ORDINARY_SPANS];
+	int64_t spans;
 	int64_t through_ns; /* every span that ended by then has been judged */
 	int count;
 	bool periodic; /* a span that starts before the last one ended belongs to the same stall */
@@ -20,5 +23,8 @@ struct stalls {
 
 void stalls_add(struct stalls *stalls, int64_t start_ns, int64_t duration_ns);
 
-/* Writes through_ns, then a line for each stall, worst first: start, worst start, worst end. */
+/*
+ * Writes through_ns, then a line for each stall, worst first, and for each of the latest spans:
+ * start, worst start, worst end.
+ */
 int stalls_save(const struct stalls *stalls, const char *path);

@@ -146,7 +146,9 @@ static const struct command {
 	{ "bound", 1, run_bound, "COMMAND...: run it so that it ends when the caller does" },
 	{ "follow", 2, follow_log, "LOG LOCK: print LOG as it grows, until LOCK is free" },
 	{ "watch", 1, watch_board, "CSV: log the sensors; pass a closed output on as SIGHUP" },
-	{ "prune", 2, prune_segments, "DIR STALLS: keep perf's segments around the worst stalls" },
+	{ "prune", 3, prune_trace,
+	  "PIPE FILE KB [STALLS]: keep perf's records around the worst stalls" },
+	{ "symbols", 1, name_symbols, "KALLSYMS: name the call chains in perf script's text" },
 	{ "probe-cost", 0, print_probe_cost,
 	  "what the probes on probed_twin add to a call, in ns" },
 };

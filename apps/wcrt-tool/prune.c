@@ -1,9 +1,9 @@
 /*
- * Bounds a trace. perf closes a segment every few megabytes; this deletes each one once the
- * recorder's list shows that none of the worst stalls lies in it. On SIGTERM it prints the windows
- * that the remaining segments hold whole, as "START_NS END_NS" lines in time order.
+ * Bounds a trace. perf's records collect in one buffer. Whenever that is full, those go that lie
+ * neither around a stall on the recorder's list nor in time that it has still to judge. In the end
+ * the rest is saved for `perf script`, and the times that it covers are printed.
  */
-#include <glob.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,36 +12,40 @@
 #include <unistd.h>
 
 #include "files.h"
+#include "perf_stream.h"
 #include "stalls.h"
 #include "stop.h"
 #include "tool.h"
 
-#define LOOK_EVERY_NS (250 * MS)
-#define SWITCH_NS (250 * MS) /* from perf's last read of its buffers to the segment's rename */
-#define LEAD_NS (4 * MS)     /* before a stall, to learn what was running */
+#define LEAD_NS (2 * MS) /* before a stall, to learn what was running */
 #define TAIL_NS (200 * US)
 #define LONGEST_LEAD_NS (200 * MS) /* of a long stall, before its worst cycle */
-#define ORDINARY_NS (50 * MS)	   /* at the end of the run, to set the stalls against */
-#define MOST_SEGMENTS 40
+#define KEPT_WHOLE_BYTES (256 << 10)
+#define MOST_WINDOWS (KEPT_STALLS + ORDINARY_SPANS)
+#define MOST_RANGES (4 * MOST_WINDOWS)
+#define TID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
 
-struct span {
+struct range {
 	int64_t start_ns, end_ns;
 };
 
-struct segment {
-	char *path;
-	struct span bounds; /* its events lie within these */
+/* In order, and apart. */
+struct times {
+	struct range ranges[MOST_RANGES];
+	int count;
 };
 
-static struct segment segments[MOST_SEGMENTS + 1];
-static struct span windows[KEPT_STALLS + 1], forgone;
-static int segment_count, window_count;
+static struct times covered = { { { 0, INT64_MAX } }, 1 };
+static struct range windows[MOST_WINDOWS]; /* the most wanted first */
+static int window_count;
 static int64_t judged_ns;
 
-static bool overlap(struct span a, struct span b)
-{
-	return a.start_ns <= b.end_ns && b.start_ns <= a.end_ns;
-}
+static char *buffer;
+static size_t used, capacity;
+
+#define for_each_record(record)                                                                    \
+	for (record_t *record = (record_t *)buffer; (char *)record < buffer + used;                \
+	     record = (record_t *)((char *)record + record->size))
 
 static void read_stalls(const char *path)
 {
@@ -51,102 +55,178 @@ static void read_stalls(const char *path)
 	if (!file)
 		return;
 	window_count = 0;
-	if (fscanf(file, "%" SCNd64, &judged_ns) == 1 && judged_ns)
-		windows[window_count++] =
-			(struct span){ judged_ns - ORDINARY_NS, judged_ns + TAIL_NS };
-	while (window_count <= KEPT_STALLS &&
-	       fscanf(file, "%" SCNd64 " %" SCNd64 " %" SCNd64, &stall, &start, &end) == 3)
-		windows[window_count++] =
-			(struct span){ max64(stall, start - LONGEST_LEAD_NS) - LEAD_NS,
-				       end + TAIL_NS };
+	if (fscanf(file, "%" SCNd64, &judged_ns) == 1)
+		while (window_count < MOST_WINDOWS &&
+		       fscanf(file, "%" SCNd64 " %" SCNd64 " %" SCNd64, &stall, &start, &end) == 3)
+			windows[window_count++] =
+				(struct range){ max64(stall, start - LONGEST_LEAD_NS) - LEAD_NS,
+						end + TAIL_NS };
 	fclose(file);
-}
-
-static bool is_wanted(struct span bounds)
-{
-	for (int i = 0; i < window_count; i++)
-		if (overlap(bounds, windows[i]))
-			return true;
-	return bounds.end_ns + LONGEST_LEAD_NS + LEAD_NS >= judged_ns;
-}
-
-static void delete_segment(int index)
-{
-	unlink(segments[index].path);
-	free(segments[index].path);
-	memmove(&segments[index], &segments[index + 1],
-		(--segment_count - index) * sizeof(*segments));
-}
-
-static void keep_segment(const char *path, struct span bounds)
-{
-	segments[segment_count++] = (struct segment){ strdup(path), bounds };
-	if (segment_count <= MOST_SEGMENTS)
-		return;
-	/* Memory comes first. Remember the hole, so that no window claims to cover it. */
-	forgone =
-		(struct span){ forgone.end_ns ? forgone.start_ns : bounds.start_ns, bounds.end_ns };
-	delete_segment(segment_count - 1);
-}
-
-/* Renaming tells the new from the known, whatever the wall clock in perf's names does. */
-static void take_new_segments(const char *dir)
-{
-	static int64_t looked_ns, boundary_ns; /* the last switch was no earlier than the second */
-	static int number;
-	char pattern[PATH_MAX], path[PATH_MAX], name[32];
-	int64_t before_ns = now_ns();
-	glob_t found;
-
-	if (!join_path(pattern, dir, "perf.data.*") && !glob(pattern, 0, NULL, &found)) {
-		for (size_t i = 0; i < found.gl_pathc; i++) {
-			snprintf(name, sizeof(name), "segment.%09d", ++number);
-			if (!join_path(path, dir, name) && !rename(found.gl_pathv[i], path))
-				keep_segment(path, (struct span){ boundary_ns, now_ns() });
-		}
-		boundary_ns = looked_ns - SWITCH_NS;
-		globfree(&found);
-	}
-	looked_ns = before_ns;
 }
 
 static int by_start(const void *a, const void *b)
 {
-	int64_t first = ((const struct span *)a)->start_ns,
-		second = ((const struct span *)b)->start_ns;
+	int64_t first = ((const struct range *)a)->start_ns,
+		second = ((const struct range *)b)->start_ns;
 
 	return (first > second) - (first < second);
 }
 
-static void print_windows(void)
+/* Adds a range that starts no earlier than the last. */
+static void extend(struct times *times, struct range range)
 {
-	qsort(windows, window_count, sizeof(*windows), by_start);
-	for (int i = 0; i < window_count; i++) {
-		struct span merged = windows[i];
+	struct range *next = times->ranges + times->count;
 
-		while (i + 1 < window_count && overlap(merged, windows[i + 1]))
-			merged.end_ns = max64(merged.end_ns, windows[++i].end_ns);
-		if (!overlap(merged, forgone))
-			printf("%" PRId64 " %" PRId64 "\n", merged.start_ns, merged.end_ns);
+	if (range.start_ns >= range.end_ns)
+		return;
+	if (times->count && range.start_ns <= next[-1].end_ns)
+		next[-1].end_ns = max64(next[-1].end_ns, range.end_ns);
+	else if (times->count < MOST_RANGES)
+		times->ranges[times->count++] = range;
+}
+
+/* Gives up all time but the first so many windows and one more range. It never comes back. */
+static void narrow(int kept_windows, struct range also)
+{
+	struct range wanted[MOST_WINDOWS + 1] = { also };
+	struct times left = { .count = 0 };
+
+	memcpy(wanted + 1, windows, kept_windows * sizeof(*windows));
+	qsort(wanted, kept_windows + 1, sizeof(*wanted), by_start);
+	for (struct range *had = covered.ranges; had < covered.ranges + covered.count; had++)
+		for (struct range *want = wanted; want <= wanted + kept_windows; want++)
+			extend(&left, (struct range){ max64(had->start_ns, want->start_ns),
+						      min64(had->end_ns, want->end_ns) });
+	covered = left;
+}
+
+static bool is_covered(int64_t time_ns)
+{
+	for (int i = covered.count - 1; i >= 0; i--)
+		if (time_ns >= covered.ranges[i].start_ns)
+			return time_ns <= covered.ranges[i].end_ns;
+	return false;
+}
+
+static bool is_event(const record_t *record)
+{
+	return record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_SWITCH;
+}
+
+/* perf script takes the threads' names from these. */
+static bool is_about_thread(const record_t *record)
+{
+	return record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK ||
+	       record->type == PERF_RECORD_EXIT;
+}
+
+static void compact(void)
+{
+	static bool is_gone[TID_LIMIT]; /* it has ended, and no event that we keep is its own */
+	char *from = buffer, *end = buffer + used;
+
+	for_each_record(record) if (is_about_thread(record))
+		is_gone[record_tid(record) % TID_LIMIT] = record->type == PERF_RECORD_EXIT;
+	for_each_record(record) if (record->type == PERF_RECORD_SAMPLE &&
+				    is_covered(record_time_ns(record)))
+		is_gone[record_tid(record) % TID_LIMIT] = false;
+	for (used = 0; from < end;) {
+		const record_t *record = (const record_t *)from;
+		size_t size = record->size;
+
+		if (is_event(record) ? is_covered(record_time_ns(record))
+				     : !is_about_thread(record) ||
+					       !is_gone[record_tid(record) % TID_LIMIT]) {
+			memmove(buffer + used, from, size);
+			used += size;
+		}
+		from += size;
 	}
 }
 
-void prune_segments(char **words)
+/* When the newest so many bytes of events began. */
+static int64_t start_of_newest_ns(size_t bytes)
 {
-	struct timespec pause = to_timespec(LOOK_EVERY_NS);
+	for_each_record(record) if (is_event(record) &&
+				    (char *)record + bytes >=
+					    buffer + used) return record_time_ns(record);
+	return 0;
+}
+
+static bool fits_after_keeping(int kept_windows, int64_t from_ns)
+{
+	narrow(kept_windows, (struct range){ from_ns, INT64_MAX });
+	compact();
+	return used <= capacity / 4 * 3;
+}
+
+/* What matters least goes first: judged time, the lesser stalls, unjudged time, the worst stall. */
+static bool make_room(const char *stalls)
+{
+	int64_t recent_ns = start_of_newest_ns(capacity / 4);
+
+	read_stalls(stalls);
+	if (fits_after_keeping(window_count,
+			       min64(recent_ns, judged_ns - LONGEST_LEAD_NS - LEAD_NS)))
+		return true;
+	for (int kept = window_count; kept; kept = kept * 3 / 4)
+		if (fits_after_keeping(kept, judged_ns - LEAD_NS))
+			return true;
+	return fits_after_keeping(min64(window_count, 1), recent_ns) ||
+	       fits_after_keeping(0, recent_ns);
+}
+
+/* Returns how many bytes were offered. Without a list of stalls, the first that fit are kept. */
+static int64_t collect(int fd, const char *stalls)
+{
+	const record_t *record;
+	int64_t offered = 0;
+	bool is_full = false;
+
+	while ((record = stream_next(fd))) {
+		if (!is_event(record) && !is_about_thread(record) &&
+		    record->type != PERF_RECORD_LOST)
+			continue;
+		offered += record->size;
+		if (!is_full && used + record->size > capacity && !(stalls && make_room(stalls))) {
+			narrow(0, (struct range){ 0, stream_complete_ns() });
+			is_full = true;
+		}
+		if (!is_full) {
+			memcpy(buffer + used, record, record->size);
+			used += record->size;
+		}
+	}
+	return offered;
+}
+
+void prune_trace(char **words)
+{
+	const char *input = words[0], *output = words[1], *stalls = words[3];
+	int fd = open(output, O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	sigset_t ending;
-	bool last;
+	int64_t offered;
 
 	sigemptyset(&ending);
 	sigaddset(&ending, SIGTERM);
 	sigprocmask(SIG_BLOCK, &ending, NULL);
-	do {
-		last = sigtimedwait(&ending, NULL, &pause) == SIGTERM;
-		read_stalls(words[1]);
-		for (int i = segment_count - 1; i >= 0; i--)
-			if (!is_wanted(segments[i].bounds))
-				delete_segment(i);
-		take_new_segments(words[0]);
-	} while (!last);
-	print_windows();
+	capacity = max64(atoll(words[2]) << 10, 4 * (UINT16_MAX + 1));
+	buffer = malloc(capacity);
+	must(dup2(open(input, O_RDONLY), STDIN_FILENO) >= 0 ||
+	     !stop_because("cannot read %s: %m", input));
+	must(buffer || !stop_because("no memory for the trace (lower WCRT_TRACE_BUFFER_KB)"));
+	must(fd >= 0 || !cannot_write(output));
+
+	offered = collect(fd, stalls);
+	sigwaitinfo(&ending, NULL); /* only then is the list of stalls final */
+	if (stalls && offered > KEPT_WHOLE_BYTES) {
+		read_stalls(stalls);
+		narrow(window_count, (struct range){ 0, 0 });
+	}
+	compact();
+	must(write_all(fd, buffer, used) == used || !cannot_write(output));
+	printf("%zu %" PRId64 "\n", used >> 10, offered >> 10);
+	for (int i = 0; i < covered.count; i++)
+		printf("%" PRId64 " %" PRId64 "\n", covered.ranges[i].start_ns,
+		       covered.ranges[i].end_ns);
 }

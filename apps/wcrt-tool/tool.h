@@ -5,4 +5,5 @@ void lock_input(char **words);
 void run_bound(char **words);
 void follow_log(char **words);
 void watch_board(char **words);
-void prune_segments(char **words);
+void prune_trace(char **words);
+void name_symbols(char **words);

@@ -1,23 +1,26 @@
 # shellcheck shell=sh disable=SC2034,SC2154 # the library's files share their variables
 # Recording with perf, and turning the recordings into the run's trace windows.
 #
-# There are two recordings. Function probes watch the workload's process alone, for the whole run.
-# Kernel events can be millions, so they are cut into segments and kept around the worst stalls.
+# Function probes watch the workload's process alone, for the whole run. Kernel events can be
+# millions, so they pass through a buffer that keeps those around the worst stalls. Page faults do too,
+# in a recording of their own: the load's are many and do not matter.
 
-wanted_events=
+# What `wcrt explain` needs. Each costs the task time, so a script adds only what its study is about.
+wanted_events="sched:sched_switch sched:sched_waking
+	irq:irq_handler_entry irq:irq_handler_exit irq:softirq_entry irq:softirq_exit
+	block:block_getrq block:block_rq_issue block:block_rq_complete"
+# The first marks a fault's start, and the others its end.
+fault_events="page-faults/period=1/ minor-faults/period=1/ major-faults/period=1/"
+
 events=
 missing_events=
 tracefs=
 perf_pid=
-kernel_pid=
 functions_pid=
-prune_pid=
+recordings=
 probe_cost_ns=null
 windows=0
 lost_events=0
-
-# A recording up to this size is kept whole.
-small_recording_kb=512
 
 # perf would otherwise fetch debug information from the network.
 export DEBUGINFOD_URLS=
@@ -51,8 +54,13 @@ config_option_for() {
 }
 
 check_events() {
+	# An x86's timer is not among its ordinary interrupts.
+	[ ! -d "$tracefs/events/irq_vectors/local_timer_entry" ] ||
+		record_events irq_vectors:local_timer_entry irq_vectors:local_timer_exit
+	# A child leaves the trace of one process before it wakes its parent.
+	[ "$scope" = system ] || record_events sched:sched_process_exit
 	for event in $wanted_events; do
-		case " $events " in *" $event "*) continue ;; esac
+		case " $events $fault_events " in *" $event "*) continue ;; esac
 		name=${event%%/*}
 		if [ "$name" = "${name#*:}" ] || [ -d "$tracefs/events/${name%:*}/${name#*:}" ]; then
 			events="$events $event"
@@ -80,13 +88,13 @@ check_tracing() {
 start_perf() {
 	dir=$work/$1
 	shift
-	mkdir "$dir" && mkfifo "$dir/control" "$dir/ack" || exit 2
+	mkdir -p "$dir" && mkfifo "$dir/control" "$dir/ack" || exit 2
 	exec 7<>"$dir/control"
 	# perf alone holds the other end of ack, so its death ends the read below. Its weight lets it
 	# drain its buffers under load.
 	"$tool" bound "$perf" record -k CLOCK_MONOTONIC --no-buildid --no-buildid-cache --no-bpf-event \
-		--mmap-pages 1024 --delay -1 --control fd:7,6 -o "$dir/perf.data" "$@" \
-		6>"$dir/ack" >"$dir/log" 2>&1 </dev/null 9>&- &
+		--sample-cpu --delay -1 --control fd:7,6 "$@" \
+		6>"$dir/ack" >"$dir/output" 2>"$dir/log" </dev/null 9>&- &
 	perf_pid=$!
 	echo enable >&7
 	read -r _ <"$dir/ack" ||
@@ -99,26 +107,46 @@ start_function_recording() {
 	add_uprobes
 	spawn_gated cost "$tool" probe-cost >"$work/probe-cost"
 	cost_pid=$!
-	start_perf functions -e "$group:*" --max-size "$((memory_kb / 8))K" -p "$workload_pid,$cost_pid"
+	start_perf functions -e "$group:*" -o "$work/functions/perf.data" --mmap-pages 1024 \
+		--max-size "$((memory_kb / 8))K" -p "$workload_pid,$cost_pid"
 	functions_pid=$perf_pid
 	open_gate cost
 	reap "$cost_pid" && noted probe-cost && probe_cost_ns=$noted
 }
 
-start_kernel_recording() {
-	set -- -p "$workload_pid"
-	[ "$scope" = process ] || set -- -a
-	for event in $events; do
+# start_pruned NAME EVENTS ARGUMENT...
+start_pruned() {
+	name=$1 listed=$2
+	shift 2
+	mkdir "$work/$name" && mkfifo "$work/$name/output" || exit 2
+	if [ "$trace" = all ]; then
+		buffer_kb=$((memory_kb / 10)) stalls=
+	else
+		buffer_kb=$((memory_kb / 32)) stalls=$work/stalls
+	fi
+	buffer_kb=${WCRT_TRACE_BUFFER_KB:-$buffer_kb}
+	whole_number WCRT_TRACE_BUFFER_KB "$buffer_kb" 256 1000000
+	spawn "$tool" prune "$work/$name/output" "$work/$name/perf.data" "$buffer_kb" ${stalls:+"$stalls"} \
+		>"$work/$name/kept"
+	note "$name/prune" $!
+	recordings="$recordings $name"
+	renice -n -20 -p $! >/dev/null 2>&1
+	for event in $listed; do
+		# Only a thread that leaves the CPU has a call chain worth its cost.
+		[ "$event" != sched:sched_switch ] || event=$event/call-graph=fp,max-stack=24/
 		set -- "$@" -e "$event"
 	done
-	if [ "$trace" = all ]; then
-		start_perf kernel "$@" --max-size "$((memory_kb / 4))K"
-	else
-		start_perf kernel "$@" --switch-output="$((memory_kb / 200))K"
-		spawn "$tool" prune "$work/kernel" "$work/stalls" >"$work/windows"
-		prune_pid=$!
-	fi
-	kernel_pid=$perf_pid
+	start_perf "$name" -o - "$@"
+	note "$name/perf" "$perf_pid"
+}
+
+start_kernel_recordings() {
+	process=${traced_pid:-$workload_pid}
+	start_pruned faults "$fault_events" --mmap-pages 256 -p "$process"
+	# A thread's arrival on a CPU is an event of the thread before it, which may not be ours.
+	set -- -p "$process" --switch-events
+	[ "$scope" = process ] || set -- -a
+	start_pruned kernel "$events" --mmap-pages 512 --kernel-callchains "$@"
 }
 
 start_tracing() {
@@ -126,66 +154,105 @@ start_tracing() {
 	read -r _ memory_kb _ </proc/meminfo
 	[ "$memory_kb" -le 4000000 ] || memory_kb=4000000
 	[ "$probes" != functions ] || start_function_recording
-	[ -z "$events" ] || start_kernel_recording
+	start_kernel_recordings
 	traced_from_ns=$("$tool" now)
 }
 
 stop_tracing() {
 	traced_until_ns=$("$tool" now)
 	[ -z "$functions_pid" ] || end_process INT "$functions_pid"
-	[ -z "$kernel_pid" ] || end_process INT "$kernel_pid"
+	[ "$perf_pid" != "$functions_pid" ] || perf_pid=
+	for name in $recordings; do
+		noted "$name/perf" || continue
+		[ "$perf_pid" != "$noted" ] || perf_pid=
+		# One that died has left events in the kernel's buffers, and nothing says which.
+		end_process INT "$noted" || [ "$reaped" = 130 ] || note "$name/trouble" "perf record died"
+	done
 	# One that was still starting when the script was interrupted.
-	case $perf_pid in '' | "$functions_pid" | "$kernel_pid") ;; *) end_process KILL "$perf_pid" ;; esac
-	[ -z "$prune_pid" ] || end_process TERM "$prune_pid"
+	[ -z "$perf_pid" ] || end_process KILL "$perf_pid"
+	for name in $recordings; do
+		# This ends its wait for a perf that never came.
+		: <>"$work/$name/output"
+		noted "$name/prune"
+		end_process TERM "$noted" || note "$name/trouble" "its buffer could not be saved"
+	done
 }
 
-# save_window KIND SCOPE EVENTS RANGES: RANGES is a file of "START_NS END_NS" lines.
+# print_events NAME FIELDS ARGUMENT...: leaves the text in $work/NAME/text.
+print_events() {
+	dir=$work/$1 fields=comm,pid,tid,cpu,time,event$2
+	shift 2
+	"$perf" script --ns --show-lost-events -F "$fields" "$@" >"$dir/text" 2>"$dir/script.log" && return
+	say "Warning: the ${dir##*/} trace is left out. perf script said: $(tail -n 1 "$dir/script.log")"
+	return 1
+}
+
+# save_window NAME KIND SCOPE EVENTS: $work/NAME/ranges has a line "START_NS END_NS" for each time covered.
 save_window() {
-	times=$(awk -v form=perf -v from="$traced_from_ns" -v until="$traced_until_ns" -f "$probes_dir/lib/ranges.awk" "$4")
-	[ -n "$times" ] || return 0
 	text=$work/$1/text
-	for recording in "$work/$1"/segment.* "$work/$1"/perf.data*; do
-		[ ! -f "$recording" ] || "$perf" script -i "$recording" --time "$times" --ns --show-lost-events \
-			-F comm,pid,tid,cpu,time,event,trace >>"$text" 2>"$work/$1/script.log" || {
-			say "Warning: the $1 trace is left out. perf script said: $(head -n 1 "$work/$1/script.log")"
-			return
-		}
-	done
-	until_ns=$traced_until_ns
-	if grep -q 'size limit reached' "$work/$1/log"; then
-		say "Warning: the $1 trace filled its share of memory, and covers only the start of the run."
-		until_ns=$(tail -n 1 "$text" | sed -n 's/.*\] *\([0-9]*\)\.\([0-9]\{9\}\): .*/\1\2/p')
-	fi
-	covered=$(awk -v form=json -v from="$traced_from_ns" -v until="${until_ns:-0}" -f "$probes_dir/lib/ranges.awk" "$4")
+	covered=$(awk -v form=json -v from="$traced_from_ns" -v until="$traced_until_ns" \
+		-f "$probes_dir/lib/ranges.awk" "$work/$1/ranges")
 	lost=$(grep -F PERF_RECORD_LOST "$text" | awk '{ lost += $NF } END { printf "%.0f", lost }')
 	lost_events=$((lost_events + lost))
 	windows=$((windows + 1))
 	window=$out/trace/$(printf %06d "$windows")
-	# shellcheck disable=SC2086 # a list of words
+	# shellcheck disable=SC2046 # a list of words
 	mkdir -p "$out/trace" && gzip -1 <"$text" >"$window.txt.gz" &&
-		save_json "$window.json" "kind=$1" "scope=$2" "events:=$("$tool" array $3)" \
+		save_json "$window.json" "kind=$2" "scope=$3" "events:=$("$tool" array $(say "$4" | sed 's|/[^ ]*||g'))" \
 			"covered_ns:=[$covered]" "lost:=$lost" && return
 	rm -f "$window.txt.gz"
 }
 
-# Nothing was pruned unless a segment was closed during the run.
-is_small_recording() {
-	set -- "$work/kernel"/segment.*
-	[ "$*" = "$work/kernel/segment.000000001" ] && [ "$(wc -c <"$1")" -le $((small_recording_kb * 1024)) ]
+save_functions() {
+	times=$(say "$traced_from_ns $traced_until_ns" |
+		awk -v form=perf -v from="$traced_from_ns" -v until="$traced_until_ns" -f "$probes_dir/lib/ranges.awk")
+	print_events functions ,trace -i "$work/functions/perf.data" --time "$times" || return
+	until_ns=$traced_until_ns
+	if grep -q 'size limit reached' "$work/functions/log"; then
+		say "Warning: the functions trace filled its share of memory, and covers only the start of the run."
+		until_ns=$(tail -n 1 "$work/functions/text" | sed -n 's/.*\] *\([0-9]*\)\.\([0-9]\{9\}\): .*/\1\2/p')
+	fi
+	say "$traced_from_ns ${until_ns:-0}" >"$work/functions/ranges"
+	save_window functions functions process \
+		"$(sed -n "s|^[pr]:$group/\([^ ]*\) .*|$group:\1|p" "$tracefs/uprobe_events")"
+}
+
+# Sets kept_kb and offered_kb.
+read_pruned() {
+	if noted "$1/trouble"; then
+		say "Warning: the $1 trace is left out, because $noted."
+		return 1
+	fi
+	{ read -r kept_kb offered_kb && cat >"$work/$1/ranges"; } <"$work/$1/kept"
+	[ "$trace" != all ] || [ "$offered_kb" -le "$buffer_kb" ] ||
+		say "Warning: the $1 trace filled its share of memory, and covers only the start of the run."
+}
+
+# The kernel is slow to list its symbols. A copy holds until a module comes or goes.
+name_call_chains() {
+	modules=$(awk '{ print $1, $6 }' /proc/modules 2>/dev/null; cat /proc/sys/kernel/random/boot_id)
+	if [ "$modules" != "$(cat "$state/symbols-of" 2>/dev/null)" ]; then
+		cat /proc/kallsyms >"$state/symbols" 2>/dev/null && say "$modules" >"$state/symbols-of"
+	fi
+	"$tool" symbols "$state/symbols" <"$1" >"$1.named" && mv "$1.named" "$1"
+}
+
+save_kernel_events() {
+	read_pruned kernel && print_events kernel ,trace,ip,sym --show-switch-events -i - <"$work/kernel/perf.data" ||
+		return
+	name_call_chains "$work/kernel/text"
+	save_window kernel kernel "$scope" "$events"
+	say "Kernel trace: kept $kept_kb KB of $offered_kb KB."
+	read_pruned faults && print_events faults "" -i - <"$work/faults/perf.data" &&
+		save_window faults kernel process "$fault_events"
 }
 
 save_traces() {
 	[ -n "${traced_from_ns:-}" ] || return 0
-	say "$traced_from_ns $traced_until_ns" >"$work/whole"
 	if [ -n "$functions_pid" ]; then
-		save_window functions process \
-			"$(sed -n "s|^[pr]:$group/\([^ ]*\) .*|$group:\1|p" "$tracefs/uprobe_events")" "$work/whole"
+		save_functions
 		say "An entry and return probe cost ${probe_cost_ns}ns here. That cost is in this run's times."
 	fi
-	if [ -n "$kernel_pid" ]; then
-		ranges=$work/windows
-		[ "$trace" = worst ] && ! is_small_recording || ranges=$work/whole
-		save_window kernel "$scope" "$(say "$events" | sed 's|/[^ ]*||g')" "$ranges"
-	fi
+	save_kernel_events
 	say "Trace events lost: $lost_events"
 }

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from wcrt.cli import check, compare, stats
+from wcrt.cli import check, compare, explain, stats
 from wcrt.cli.options import Exit
 from wcrt.model.errors import WcrtError
 
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 app.command()(stats.stats)
 app.command()(compare.compare)
+app.command()(explain.explain)
 app.command()(check.check)
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import polars as pl
 
 from wcrt.model.errors import WcrtError
-from wcrt.model.trace import LOST
 from wcrt.readers.files import MIB, read_bytes, whole_lines
 
 WINDOW_LIMIT = 1024 * MIB
@@ -70,8 +69,9 @@ def _typed(fields: pl.LazyFrame) -> pl.DataFrame:
             pl.col("cpu", "pid", "tid").cast(pl.Int64, strict=False),
             time_ns=pl.when(time.str.slice(-10, 1) == ".").then(time_ns),
             comm=pl.col("comm").str.strip_chars(),
-            event=pl.when(name.str.ends_with(":") | name.str.starts_with(LOST)).then(
-                name.str.strip_suffix(":")
+            event=pl.when(name.str.ends_with(":") | name.str.starts_with("PERF_RECORD_")).then(
+                # As in `page-faults/period=1/:`
+                name.str.strip_suffix(":").str.splitn("/", 2).struct[0]
             ),
             text=pl.col("text").fill_null("").str.strip_chars(),
         )

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 
 from wcrt.report.section import Section
-from wcrt.report.sections import distributions, functions, method, overview, validity, verdicts
+from wcrt.report.sections import causes, distributions, functions, method, overview, validity, verdicts
 from wcrt.stats.survey import Survey
 
 SECTIONS: tuple[Callable[[Survey], Iterable[Section]], ...] = (
     overview.sections,
     verdicts.sections,
+    causes.sections,
     distributions.sections,
     functions.sections,
     validity.sections,

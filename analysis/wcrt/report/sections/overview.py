@@ -8,6 +8,7 @@ from wcrt.model.table import WAKE_UP
 from wcrt.model.units import format_duration
 from wcrt.report import league_charts, sheets, wording
 from wcrt.report.section import Figure, Section
+from wcrt.report.sections import causes
 from wcrt.stats.survey import Survey
 from wcrt.stats.verdict import Result
 
@@ -26,7 +27,11 @@ def sections(survey: Survey) -> Iterator[Section]:
         }
         for league in leagues
     ]
-    headlines = [*wording.league_summary(leagues[0]), *_deadline_summary(survey, leagues[0])]
+    headlines = [
+        *causes.headlines(survey),
+        *wording.league_summary(leagues[0]),
+        *_deadline_summary(survey, leagues[0]),
+    ]
     headlines += [sentence for league in leagues[1:] for sentence in wording.league_summary(league)]
     yield Section("Worst cases", headlines=headlines, template="overview.html", context={"parts": parts})
 

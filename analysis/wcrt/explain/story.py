@@ -1,0 +1,147 @@
+"""Slices and cycles in words."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from wcrt.explain.causes import tally
+from wcrt.explain.cycle import Cycle, total_ns
+from wcrt.explain.explanation import Explanation
+from wcrt.explain.rules import UNEXPLAINED, Rule
+from wcrt.explain.scene import Actor, Request, Stack
+from wcrt.explain.waits import For, Wait, place
+from wcrt.explain.walk import Slice, State
+from wcrt.model.group import partition
+from wcrt.model.units import counted, format_duration
+
+
+@dataclass(frozen=True)
+class Detail:
+    """All of a cycle's slices that tell the same story."""
+
+    rule: Rule
+    is_backlog: bool
+    phase: str
+    story: str
+    duration_ns: int
+    call_chain: Stack
+    """Where the task blocked, or where the thread that delayed it gave way."""
+
+
+def details(cycle: Cycle) -> list[Detail]:
+    """By cause, and within each the largest first."""
+    found = []
+    for rule, slices in cycle.by_rule.items():
+        alike = partition(slices, lambda piece: (piece.is_backlog, piece.phase, tell(piece)))
+        own = [Detail(rule, *key, total_ns(same), call_chain(same)) for key, same in alike.items()]
+        found += sorted(own, key=lambda detail: -detail.duration_ns)
+    return found
+
+
+def call_chain(slices: Sequence[Slice]) -> Stack:
+    return tally(slices, lambda piece: piece.waits[0].stack if piece.waits else piece.stack)[0][0]
+
+
+def sentence(explanation: Explanation, where: str = "") -> str:
+    """The worst case and its cause. `where` names the run."""
+    if not explanation.cycles:
+        return "No cycle ran."
+    cycle = explanation.cycles[0]
+    worst = f"The worst {explanation.measures}{f' ({where})' if where else ''}"
+    told = f"{worst} was {format_duration(cycle.response_ns)}. {reason(explanation, cycle)}"
+    return f"{told} {standing(explanation)}".rstrip()
+
+
+def standing(explanation: Explanation) -> str:
+    if not (cost := explanation.standing):
+        return ""
+    time = format_duration(explanation.typical_ns[cost.rule])
+    return (
+        f"Even a typical cycle gives {time} to {cost.rule.label}: "
+        f"{tally(cost.slices, tell)[0][0]}. Worth trying: {', '.join(cost.remedies)}."
+    )
+
+
+def reason(explanation: Explanation, cycle: Cycle) -> str:
+    rule = explanation.cause_of(cycle)
+    if rule is None:
+        typical = format_duration(explanation.typical_response_ns)
+        return f"Nothing stands out against a typical {typical}."
+    slices = cycle.by_rule[rule]
+    amount = f"{format_duration(total_ns(slices))} ({total_ns(slices) / cycle.response_ns:.0%})"
+    story = tally(slices, tell)[0][0]
+    if rule is UNEXPLAINED:
+        return f"Of that, {amount} is unexplained: {story}."
+    if rule.name == "own_cpu" and (phase := tally(slices, rule.culprit)[0][0]):
+        story += f", mostly in the phase “{phase}”"
+    in_backlog = 2 * total_ns(piece for piece in slices if piece.is_backlog) > total_ns(slices)
+    served = requests(cycle.requests, most=2) if any(piece.waits_for is For.DISK for piece in slices) else ""
+    return (
+        f"Of that, {amount} went to {rule.label}{', in earlier cycles' if in_backlog else ''}: {story}."
+        + (f" Meanwhile the disk served {served}." if served else "")
+    )
+
+
+def requests(served: Sequence[Request], most: int | None = None) -> str:
+    counts = Counter((request.operation, request.owner) for request in served).most_common()
+    told = [
+        counted(count, operation, "flushes" if operation == "flush" else "")
+        + (f" by {owner}" if owner else "")
+        for (operation, owner), count in counts[:most]
+    ]
+    if rest := sum(count for _, count in counts[len(told) :]):
+        told.append(counted(rest, "other request"))
+    return " and ".join(filter(None, (", ".join(told[:-1]), *told[-1:])))
+
+
+def tell(piece: Slice) -> str:
+    """`task waited in f for jbd2, which was ready to run behind hog`"""
+    if piece.state is State.UNKNOWN and not piece.waits:
+        return piece.note
+    return f"{piece.task.name} {', which '.join(_clauses(piece))}"
+
+
+def _clauses(piece: Slice) -> Iterator[str]:
+    yield from map(_waiting, piece.waits)
+    rival = _named(piece.rival) if piece.rival else ""
+    match piece.state:
+        case State.RUNNING:
+            yield "was running"
+        case State.INTERRUPTED:
+            yield f"was held up by the {piece.note}{'' if piece.note.endswith('softirq') else ' interrupt'}"
+        case State.FAULTING:
+            yield f"was taking {piece.note} page faults"
+        case State.QUEUED:
+            yield f"was ready to run while {rival} had the CPU"
+        case State.THROTTLED:
+            yield f"was ready to run, but the scheduler gave the CPU to {rival}"
+        case State.DELAYED if piece.rival and not piece.rival.is_idle:
+            until = f" until {function}" if (function := _gave_way_in(piece.stack)) else ""
+            yield f"was ready to run, but the kernel did not preempt {piece.rival.name}{until}"
+        case State.DELAYED:
+            yield "was being woken"
+        case State.DUE:
+            yield "was due, but its timer had not yet fired"
+        case State.UNKNOWN:
+            yield "the trace does not show"
+
+
+def _waiting(wait: Wait) -> str:
+    inside = f" in {wait.place}" if wait.place else ""
+    if wait.waker is None:
+        return f"slept{inside}" if wait.kind is For.TIMER else f"waited{inside} for {wait.kind}"
+    return f"waited{inside} for {'a lock held by ' if wait.kind is For.LOCK else ''}{wait.waker.name}"
+
+
+def _gave_way_in(stack: Stack) -> str:
+    function = place(stack)
+    leaving = ("do_notify_resume", "exit_to_user_mode", "syscall_exit_to", "irqentry_exit_to", "el0_")
+    return "it left the kernel" if function.startswith(leaving) else function and f"it reached {function}"
+
+
+def _named(thread: Actor) -> str:
+    if thread.is_idle:
+        return "no thread"
+    if thread.prio < 0:
+        return f"{thread.name} (deadline class)"
+    return f"{thread.name} (priority {99 - thread.prio})" if thread.is_real_time else thread.name
