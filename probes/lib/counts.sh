@@ -42,7 +42,7 @@ stop_counting() {
 		set -- "$@" "$event:=$count"
 		say "$event: $count"
 	done <"$work/counts/csv"
-	if [ $# = 0 ] || ! save_json "$out/counts.json" "$@"; then
+	if [ $# = 0 ] || ! save_json "$out/counts.json" "events:=$("$tool" object "$@")"; then
 		say "Warning: the counts of perf stat are left out. $(tail -n 1 "$work/counts/log")"
 	fi
 }
