@@ -3,14 +3,28 @@
 from collections.abc import Callable, Iterable
 
 from wcrt.report.section import Section
-from wcrt.report.sections import causes, distributions, functions, method, overview, validity, verdicts
+from wcrt.report.sections import (
+    allocations,
+    causes,
+    distributions,
+    functions,
+    locks,
+    method,
+    overview,
+    paper,
+    validity,
+    verdicts,
+)
 from wcrt.stats.survey import Survey
 
 SECTIONS: tuple[Callable[[Survey], Iterable[Section]], ...] = (
+    paper.sections,
     overview.sections,
     verdicts.sections,
     causes.sections,
     distributions.sections,
+    locks.sections,
+    allocations.sections,
     functions.sections,
     validity.sections,
     method.sections,

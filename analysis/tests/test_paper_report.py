@@ -1,0 +1,255 @@
+"""The paper's claims, on made-up runs in which each effect is planted or left out."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from run_builder import BOOT_NS, MS, US, edit_json, event_line, write_chunks, write_json
+
+from wcrt.model.errors import WcrtError
+from wcrt.readers import read, read_all
+from wcrt.report import page
+from wcrt.report.claims import Standing, judge_all
+from wcrt.report.counts import SWITCHES, counted_per_row
+from wcrt.report.section import Figure
+from wcrt.report.sections import locks, paper
+from wcrt.report.sections.allocations import thinned
+from wcrt.report.sections.paper.evidence import Evidence
+from wcrt.report.sections.paper.judges import CLAIMS
+from wcrt.stats import anatomy, contention
+from wcrt.stats.survey import Survey
+
+MB = 1 << 20
+WRITER, WORKERS = 20, (11, 12, 13, 14)
+STEP = 100 * MS
+
+
+def spans(durations, **columns):
+    durations = np.asarray(durations, dtype=np.int64)
+    rows = pl.DataFrame({"start_ns": BOOT_NS + STEP * np.arange(len(durations)), "duration_ns": durations})
+    return rows.with_columns(
+        pl.Series(name, np.resize(values, rows.height), dtype=pl.Int64) for name, values in columns.items()
+    )
+
+
+def save(path, workload, probes, options, tables, **probe):
+    threads = [
+        {"role": "task", "name": f"t{at}", "tid": tid, "cpus": "0-3"} for at, tid in enumerate(WORKERS)
+    ]
+    declared = {
+        name: {"measures": "response time", "columns": [{"name": column} for column in rows.columns[2:]]}
+        for name, rows in tables.items()
+    }
+    write_json(path / "run.json", {
+        "format": 1, "workload": workload, "options": {"io": "sync"} | options, "host": {"time": "real"},
+        "threads": [*threads, {"role": "writer", "tid": WRITER}],
+        "headline": next(iter(tables)), "tables": declared,
+    })  # fmt: skip
+    write_json(path / "end.json", {"complete": True})
+    write_json(path / "probe.json", {"probes": probes} | probe)
+    write_json(path / "study.json", {"study": "paper", "kernel": "stock", "variant": path.name})
+    for name, rows in tables.items():
+        write_chunks(path / "samples" / name, rows, chunk_rows=250)
+    return path
+
+
+def trace(run, number, kind, lines, events=()):
+    coverage = {"kind": kind, "scope": "system", "events": list(events), "covered_ns": [[0, 100 * BOOT_NS]]}
+    write_json(run / f"trace/{number:06}.json", coverage)
+    (run / f"trace/{number:06}.txt").write_text("".join(lines))
+
+
+def save_netio(folder, planted):
+    spikes = np.resize([5 * MS, *[0] * 49], 500)
+    in_file = 50 * US + (spikes if planted else 0)
+    inline = {"cycles": spans(320 * US + spikes, wake_ns=20 * US, write_ns=in_file)}
+    save(folder / "inline", "netio", "events", {"write": "inline", "durable": False}, inline)
+
+    cycles = spans(np.full(500, 320 * US if planted else 20 * MS), wake_ns=20 * US, write_ns=US)
+    times = np.resize([30 * MS, *[100 * US] * 9], 50)
+    for forced in (False, True):
+        writes = spans(MS + times * (50 if forced and planted else 1), submitted_ns=MS)
+        options = {"write": "buffered", "durable": forced}
+        save(folder / f"buffered-{forced}", "netio", "events", options, {"cycles": cycles, "writes": writes})
+    during_ns = 2 * MS if planted else 50 * MS
+    trace(folder / "buffered-False", 1, "kernel", [
+        event_line(BOOT_NS + write * STEP + during_ns, event, tid=WRITER)
+        for write in range(0, 50, 10)
+        for event in ("sched:sched_switch", "mmc:mmc_request_start")
+    ])  # fmt: skip
+
+
+def save_pi(folder, planted):
+    for sharing, cost in {"mutex": 20 if planted else 1, "slots": 1}.items():
+        tables = {
+            "runs": spans([MS] * 10),
+            "many": spans([MS] * 401),
+            "threads": spans([cost * 100 * US] * 40, thread=WORKERS, run=np.arange(40) // 4),
+        }
+        if sharing == "mutex":
+            overtaken = np.resize([0, 4, 758 if planted else 3, 1], 400)
+            tables["waits"] = spans(US + 1000 * overtaken, thread=WORKERS, run=0, overtaken=overtaken)
+        options = {"sharing": sharing, "inversion": False}
+        save(folder / f"{sharing}-timed", "pi", "none", options, tables)
+        counted = save(folder / f"{sharing}-counted", "pi", "events", options, tables)
+        write_json(counted / "counts.json", {"events": {SWITCHES: 50 * cost}})
+    functions = [{"name": "pi_lock", "entry": "w:pi_lock", "return": "w:pi_lock__return"}]
+    probed = save(
+        folder / "probed", "pi", "functions", {"sharing": "mutex", "inversion": False}, tables,
+        functions=functions, probe_cost_ns=8 * US if planted else 200,
+    )  # fmt: skip
+    trace(probed, 1, "functions", [
+        event_line(BOOT_NS + offset, event, tid=tid)
+        for tid in WORKERS
+        for offset, event in ((0, "w:pi_lock"), (4 * US, "w:pi_lock__return"))
+    ])  # fmt: skip
+
+
+def allocation_rows(sizes, times, touched):
+    count = np.arange(len(sizes))
+    return spans(
+        times, run=count, status=0, bytes=sizes, touched=touched, pages=np.asarray(touched) // 4096,
+        process=500 + count, malloc_ns=US, touch_ns=np.asarray(times) // 10, free_ns=US,
+    )  # fmt: skip
+
+
+def save_alloc(folder, planted):
+    sizes = np.random.default_rng(1).integers(40, 4 * MB, 300)
+    times = (MS + 40 * sizes) * np.linspace(1, 1 if planted else 1.5, 300)
+    options = {"anatomy": False, "process": "fresh", "memory": "unlocked"}
+    save(folder / "stress", "alloc", "none", options, {"runs": allocation_rows(sizes, times, sizes)})
+
+    rows = allocation_rows([1024, MB, MB], [MS] * 3, [1024, MB, 0])
+    run = save(folder / "anatomy", "alloc", "functions", options | {"anatomy": True}, {"runs": rows})
+    during = (
+        [anatomy.BRK, anatomy.BRK],
+        [anatomy.MMAP, *[anatomy.PAGE_ALLOC, "page-faults/period=1/"] * 257],
+        [anatomy.MMAP, *[anatomy.PAGE_ALLOC] * (2 if planted else 257)],
+    )
+
+    def line(case, offset, event, process=None):
+        return event_line(BOOT_NS + case * STEP + offset, event).replace("412/", f"{process or 500 + case}/")
+
+    marks = [line(case, at * MS, f"w:{mark}") for case in range(3) for at, mark in enumerate(anatomy.MARKS)]
+    events = [line(case, MS + 1 + at, event) for case in range(3) for at, event in enumerate(during[case])]
+    strays = [line(0, 5, anatomy.MMAP), line(0, 3 * MS, anatomy.MMAP), line(0, MS + 5, anatomy.MMAP, 999)]
+    trace(run, 1, "functions", marks)
+    trace(run, 2, "kernel", events + strays, [anatomy.BRK, anatomy.MMAP, anatomy.PAGE_ALLOC, "page-faults"])
+
+
+def make_paper(folder, planted=True):
+    for save_runs in (save_netio, save_pi, save_alloc):
+        save_runs(folder, planted)
+    return folder
+
+
+def judged(folder):
+    return {claim.statement: found for claim, found in judge_all(CLAIMS, Evidence(read_all([folder])))}
+
+
+def unjudged(folder):
+    return {claim for claim, found in judged(folder).items() if found.standing is Standing.UNJUDGED}
+
+
+def test_every_claim_holds_where_its_effect_is_planted(tmp_path):
+    found = judged(make_paper(tmp_path))
+    assert {one.standing for one in found.values()} == {Standing.HOLDS}
+    ours = " | ".join(one.ours for one in found.values())
+    for figures in (
+        "490 of 500 under 1,000 µs; worst 5,300 µs; file calls are 100%",
+        "from 5,300 µs to 300 µs; safe_write worst 30,000 µs",
+        "both in 5 of 5 slow writes, and in 0 of 45 others",
+        "median 5,000 µs against 100 µs (50×)",
+        "worst wait 759 µs, overtaken 758 times; 100 of 400 waits",
+        "20× (100.0 against 5.0 a run)",
+        "1 KB: 2 brk, 0 mmap; 1 MB: 0 brk, 1 mmap; 257 page allocations when touched, 2 when not",
+    ):
+        assert figures in ours
+
+
+def test_every_claim_fails_where_its_effect_is_absent(tmp_path):
+    assert {one.standing for one in judged(make_paper(tmp_path, planted=False)).values()} == {Standing.FAILS}
+
+
+@pytest.mark.parametrize(
+    ("written", "instead", "told"),
+    [
+        ('"0-3"', '"0"', "On one core"),
+        ('"real"', '"instruction-counted"', "an emulated one"),
+        ('"headline": "runs"', '"headline": "many"', "hardly met at the lock (400 waits in 401 runs)"),
+    ],
+)
+def test_nothing_is_concluded_from_threads_that_do_not_contend(tmp_path, written, instead, told):
+    for path in make_paper(tmp_path).glob("mutex-*/run.json"):
+        path.write_text(path.read_text().replace(written, instead))
+    assert unjudged(tmp_path) == {claim.statement for claim in CLAIMS if "mutex" in claim.statement}
+    (section,) = locks.sections(Survey(read_all([tmp_path])))
+    assert told in section.headlines[0]
+
+
+def test_without_an_sd_card_the_coincidence_is_not_judged(tmp_path):
+    text = make_paper(tmp_path) / "buffered-False/trace/000001.txt"
+    text.write_text(text.read_text().replace("mmc:mmc_request_start", "block:block_rq_issue"))
+    assert unjudged(tmp_path) == {"Slow writes coincide with sched_switch and mmc_request_start"}
+
+
+def test_a_trace_that_lost_events_gives_no_anatomy(tmp_path):
+    edit_json(make_paper(tmp_path) / "anatomy/trace/000002.json", lost=1)
+    assert unjudged(tmp_path) == {"1 KB uses brk; 1 MB uses mmap"}
+
+
+def test_anatomy_counts_only_its_own_process_between_the_marks(tmp_path):
+    save_alloc(tmp_path, planted=True)
+    small, touched, _ = anatomy.specimens(read(tmp_path / "anatomy"))
+    assert (small.before[anatomy.MMAP], small.during[anatomy.MMAP]) == (1, 0)
+    assert touched.during["page-faults"] == 257
+    assert touched.during["kmem:kmalloc"] is None
+
+
+def test_a_run_cut_short_costs_only_its_claim_and_its_figure(tmp_path):
+    (make_paper(tmp_path) / "stress/end.json").unlink()
+    assert unjudged(tmp_path) == {"Time follows size, with no drift"}
+    (section,) = paper.sections(Survey(read_all([tmp_path])))
+    assert sum(isinstance(block, Figure) for block in section.blocks) == 6
+    assert section.blocks[-1].startswith("Figure 7 cannot be drawn. Its run of alloc is invalid.")
+
+
+def test_the_page_has_seven_figures_and_reports_failing_claims(tmp_path):
+    html = page.render(Survey(read_all([make_paper(tmp_path, planted=False)])))
+    assert all(f'"Figure {number}. ' in html for number in range(1, 8))
+    assert html.count('class="badge does-not-hold"') == len(CLAIMS)
+    assert "the time drifts by +" in html
+
+
+def test_other_studies_get_no_paper_section(tmp_path):
+    for path in make_paper(tmp_path).glob("*/study.json"):
+        edit_json(path, study="mine")
+    assert not list(paper.sections(Survey(read_all([tmp_path]))))
+
+
+@pytest.mark.parametrize(("middle_starts_ns", "inverted"), [(10, 1), (6 * MS, 0)])
+def test_a_wait_is_inverted_if_the_middle_thread_ran_inside_it(tmp_path, middle_starts_ns, inverted):
+    waits = spans([5 * MS], thread=WORKERS[2], run=0, overtaken=0)
+    threads = spans([MS] * 3, thread=WORKERS[:3], run=0).with_columns(
+        start_ns=BOOT_NS + pl.Series([5, middle_starts_ns, -5])
+    )
+    run = save(tmp_path / "run", "pi", "none", {}, {"urgent": waits, "threads": threads, "waits": waits})
+    ranked = [{"role": "task", "tid": tid, "priority": 10 + at} for at, tid in enumerate(WORKERS[:3])]
+    edit_json(run / "run.json", threads=ranked)
+    assert contention.inversions(read(run)) == inverted
+
+
+def test_damaged_counts_are_named(tmp_path):
+    save_pi(tmp_path, planted=True)
+    (tmp_path / "mutex-counted/counts.json").write_text(json.dumps({"events": {SWITCHES: -1}}))
+    with pytest.raises(WcrtError, match=r"counts\.json"):
+        counted_per_row([read(tmp_path / "mutex-counted")], SWITCHES)
+
+
+def test_thinning_keeps_the_outlier():
+    rows = pl.DataFrame({"time": np.ones(50_000, np.int64)}).with_row_index()
+    rows[31_337, "time"] = 9
+    kept = thinned(rows, "time")
+    assert kept.height <= 2000
+    assert 31_337 in kept["index"]

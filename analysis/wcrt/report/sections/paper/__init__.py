@@ -1,0 +1,37 @@
+"""The built-in study `paper`: its claim table for each kernel, and its seven figures."""
+
+from collections.abc import Iterator
+
+from wcrt.model.group import partition
+from wcrt.report.claims import claim_sheets, judge_all, tally
+from wcrt.report.section import Block, Section
+from wcrt.report.sections.paper.evidence import by_setting
+from wcrt.report.sections.paper.figures import figures
+from wcrt.report.sections.paper.judges import CLAIMS
+from wcrt.report.sheet import Sheet
+from wcrt.stats.survey import Survey
+
+_SOURCE = "Paper (Pi 3, 600 MHz, Linux 4.14)"
+_INTRODUCTION = (
+    "Tessele, de Oliveira and Koliver measured what file writes, a mutex and malloc cost a real-time task "
+    "(“Do Impacto das Syscalls Linux em Tarefas de Tempo Real”). These are their experiments, run again. "
+    "A verdict says whether the effect showed in these runs, not whether the numbers are equal."
+)
+
+
+def sections(survey: Survey) -> Iterator[Section]:
+    runs = [run for run in survey.runs if run.study and run.study.study == "paper"]
+    machines = partition(runs, lambda run: (run.manifest.host.board, run.emulated))
+    for (board, emulated), alike in machines.items():
+        where = f" on {board}" if len(machines) > 1 else ""
+        settings = by_setting(alike)
+        tables: list[Block] = []
+        rules: list[Sheet] = []
+        headlines = []
+        for name, evidence in settings.items():
+            judged = judge_all(CLAIMS, evidence)
+            table, *rules = claim_sheets(f"The claims, with {name}", _SOURCE, judged, emulated=emulated)
+            tables.append(table)
+            headlines.append(f"Of the paper's claims{where}, with {name}: {tally(judged)}.")
+        blocks = [_INTRODUCTION, *tables, *rules, *figures(settings, emulated)]
+        yield Section(f"The paper{where}", blocks, headlines)

@@ -1,0 +1,148 @@
+"""The paper's seven figures, drawn from our runs, with a colour for each kernel."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import TypeVar
+
+import altair as alt
+import polars as pl
+
+from wcrt.model.distribution import Distribution
+from wcrt.model.group import unique
+from wcrt.model.table import DURATION
+from wcrt.model.units import US
+from wcrt.report import charts
+from wcrt.report.binning import shared_bins
+from wcrt.report.claims import CannotJudgeError
+from wcrt.report.section import Block, Figure
+from wcrt.report.sections.allocations import MB, allocations, thinned
+from wcrt.report.sections.locks import caveat
+from wcrt.report.sections.paper.evidence import Evidence, spread
+from wcrt.report.theme import AnyChart, Series, time_axis
+
+T = TypeVar("T")
+Settings = Mapping[str, Evidence]
+Panels = Mapping[str, Mapping[str, Distribution]]
+"""By the panel's title, then by the setting."""
+
+_WIDE, _HALF = 820, 380
+
+
+def figures(settings: Settings, emulated: bool) -> Iterator[Block]:
+    """A figure whose runs are missing or invalid gives way to a sentence that says so."""
+    doubt = "".join(caveat([run for one in settings.values() for run in one.runs]))
+    plan: tuple[tuple[str, str, Callable[[Settings], AnyChart]], ...] = (
+        ("netio with an inline write", "The recorder's times, which hold no cost of probes.", _inline),
+        (
+            "safe_write, in the writer thread",
+            "Ten records at a time, from fopen until they are flushed to the kernel.",
+            lambda settings: _safe_write(settings, forced=False),
+        ),
+        (
+            "safe_write with sync",
+            "The same, until sync returns.",
+            lambda settings: _safe_write(settings, forced=True),
+        ),
+        (
+            "Each thread's calls of the lock",
+            f"From entry probe to return probe, whose own cost is the left edge. {doubt}",
+            lambda settings: _by_thread(settings, "time in the lock call", lambda one: one.lock_calls),
+        ),
+        (
+            "Each thread's time with a mutex",
+            f"No probes. The axis is that of figure 6. {doubt}",
+            lambda settings: _algorithm(settings, "mutex"),
+        ),
+        (
+            "Each thread's time with slots",
+            "No probes. The axis is that of figure 5.",
+            lambda settings: _algorithm(settings, "slots"),
+        ),
+        (
+            "Bytes, pages and time of each run",
+            "A fresh process for each run, timed from its launch.",
+            _stress,
+        ),
+    )
+    for number, (title, caption, draw) in enumerate(plan, 1):
+        try:
+            yield Figure(
+                draw(settings).properties(title=f"Figure {number}. {title}"), caption.strip(), emulated
+            )
+        except CannotJudgeError as lack:
+            yield f"Figure {number} cannot be drawn. {lack}"
+
+
+def _each(settings: Settings, measure: Callable[[Evidence], T]) -> dict[str, T]:
+    """What the settings that have it measured. Raises only if none has."""
+    found = {}
+    for name, evidence in settings.items():
+        with suppress(CannotJudgeError):
+            found[name] = measure(evidence)
+    return found or {name: measure(evidence) for name, evidence in settings.items()}
+
+
+def _histograms(settings: Settings, measures: str, panels: Panels, *beside: Distribution) -> AnyChart:
+    """All on one axis, which also has room for the distributions `beside` them."""
+    bins = shared_bins([*(one for panel in panels.values() for one in panel.values()), *beside], 110)
+    width = _WIDE if len(panels) == 1 else _HALF
+    frame = charts.Frame(measures, bins, Series(list(settings)), width=width, height=150)
+    plots = [
+        charts.histogram(frame, panel).properties(title=alt.Title(title, fontSize=12))
+        for title, panel in panels.items()
+    ]
+    return alt.ConcatChart(concat=plots, columns=2)
+
+
+def _inline(settings: Settings) -> AnyChart:
+    cycles = _each(settings, lambda one: one.cycles("inline"))
+    panels = {
+        title: {name: spread(rows, column) for name, rows in cycles.items()}
+        for title, column in (("netio_task", DURATION), ("Its file calls, fopen to fclose", "write_ns"))
+    }
+    return _histograms(settings, "execution time", panels)
+
+
+def _safe_write(settings: Settings, *, forced: bool) -> AnyChart:
+    times = _each(settings, lambda one: spread(one.safe_writes(forced=forced)))
+    return _histograms(settings, "time of a write", {"": times})
+
+
+def _by_thread(
+    settings: Settings, measures: str, measure: Callable[[Evidence], pl.DataFrame], *beside: Distribution
+) -> AnyChart:
+    found = _each(settings, measure)
+    threads = sorted(unique(thread for rows in found.values() for thread in rows["name"].unique()))
+    panels = {
+        thread: {name: spread(rows.filter(pl.col("name") == thread)) for name, rows in found.items()}
+        for thread in threads
+    }
+    return _histograms(settings, measures, panels, *beside)
+
+
+def _algorithm(settings: Settings, sharing: str) -> AnyChart:
+    other = "slots" if sharing == "mutex" else "mutex"
+    beside: dict[str, Distribution] = {}
+    with suppress(CannotJudgeError):
+        beside = _each(settings, lambda one: spread(one.thread_times(other)))
+    return _by_thread(settings, "time of the thread", lambda one: one.thread_times(sharing), *beside.values())
+
+
+def _stress(settings: Settings) -> AnyChart:
+    found = _each(settings, lambda one: thinned(allocations(one.stress()[0]), DURATION))
+    points = pl.concat(
+        rows.select("run", "pages", series=pl.lit(name), mb=pl.col("bytes") / MB, us=pl.col(DURATION) / US)
+        for name, rows in found.items()
+    )
+    series = Series(list(settings))
+    base = alt.Chart(points, width=_WIDE, height=110).mark_line(strokeWidth=1)
+    base = base.encode(color=series.colour().legend(title=None, symbolType="stroke", symbolStrokeWidth=3))
+    panels = (
+        alt.Y("mb:Q", title="Asked for (MB)"),
+        alt.Y("pages:Q", title="Pages faulted in"),
+        alt.Y("us:Q", axis=time_axis("Response time")),
+    )
+    return alt.ConcatChart(
+        concat=[base.encode(x=alt.X("run:Q", title="Run" if y is panels[-1] else None), y=y) for y in panels],
+        columns=1,
+    )
