@@ -130,6 +130,8 @@ static void *iobench_thread(void *unused)
 	if (job.ring.sqpoll)
 		recorder_fact("poller", "normal priority, on CPU %d", job.ring.sqpoll_cpu);
 	app_start(engine.path);
+	/* Sharing descriptors with the recorder would add two atomic operations to every call. */
+	unshare(CLONE_FILES);
 
 	cost_begin(&engine);
 	run_operations();
