@@ -5,6 +5,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "job.h"
 #include "stop.h"
 
 int copy_source;
@@ -18,11 +19,22 @@ static ssize_t counted(struct engine *engine, ssize_t result)
 	return result < 0 ? -errno : result;
 }
 
+/* Only the source can run out, and the engine would blame the copy. */
+static ssize_t from_source(ssize_t result, off_t offset)
+{
+	if (!result)
+		stop_because(
+			"cannot read %s: it ends before byte %lld (did another program shorten it?)",
+			job.path, (long long)offset);
+	return result;
+}
+
 static ssize_t readwrite_transfer(struct engine *engine, char *data, size_t length, off_t offset)
 {
 	ssize_t got = counted(engine, pread(copy_source, data, length, offset));
 
-	return got <= 0 ? got : counted(engine, pwrite(engine->fd, data, got, offset));
+	return got <= 0 ? from_source(got, offset)
+			: counted(engine, pwrite(engine->fd, data, got, offset));
 }
 
 static ssize_t sendfile_transfer(struct engine *engine, char *data, size_t length, off_t offset)
@@ -35,7 +47,7 @@ static ssize_t sendfile_transfer(struct engine *engine, char *data, size_t lengt
 		position = counted(engine, lseek(engine->fd, offset, SEEK_SET));
 	sent = counted(engine, sendfile(engine->fd, copy_source, &offset, length));
 	position += max64(sent, 0);
-	return sent;
+	return from_source(sent, offset);
 }
 
 static int splice_open(struct engine *engine)
@@ -61,7 +73,7 @@ static ssize_t splice_transfer(struct engine *engine, char *data, size_t length,
 		if (put <= 0 && put != -EINTR)
 			return put;
 	}
-	return got;
+	return from_source(got, offset);
 }
 
 static void splice_close(struct engine *engine)

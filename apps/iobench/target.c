@@ -114,7 +114,7 @@ static int prepare_contents(const struct finding *found)
 	bool too_small = found->bytes < job.size;
 	bool stale = job.verify || job.sparse || too_small || (found->ours && has_holes());
 
-	if (too_small && (found->device || !(found->ours || job.overwrite || job.writing)))
+	if (too_small && (found->device || !(found->ours || job.writing)))
 		return stop_because("%s holds only %lld bytes (pass a smaller --size)", job.path,
 				    (long long)found->bytes);
 	if (found->device && job.sparse)

@@ -33,8 +33,9 @@ static void explain_failure(const struct engine *engine, const struct request *r
 
 	errno = -request->result;
 	if (!errno)
-		stop_because("cannot %s %s: it ends at byte %lld (did another program shorten it?)",
-			     verb, engine->path, (long long)request_rest(request).offset);
+		stop_because(
+			"cannot %s %s: it ends before byte %lld (did another program shorten it?)",
+			verb, engine->path, (long long)request_rest(request).offset);
 	else if (errno == EINVAL && direct)
 		stop_because(
 			"cannot %s %s: O_DIRECT refuses %zu bytes at offset %lld (use a multiple of the device's sector, such as 4K)",
