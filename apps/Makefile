@@ -47,7 +47,7 @@ $(addprefix $(BUILD)/,$(PROGRAMS)): $(BUILD)/%: $$(call objects,$$*) $(LIBRARY)
 	$(LINK) $($*_LIBS)
 
 $(addprefix $(BUILD)/,$(UNIT_TESTS)): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(LIBRARY)
-	$(LINK) -lcmocka
+	$(LINK) -lcmocka $($*_LIBS)
 
 # One object in which only the names of wcrt.h are global, so that none clashes with the user's.
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
