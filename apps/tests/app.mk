@@ -1,0 +1,1 @@
+test_engines_LIBS := -luring -laio
