@@ -9,6 +9,7 @@ import polars as pl
 from wcrt.model.distribution import Distribution, pool
 from wcrt.model.run import Run
 from wcrt.model.table import DURATION, Table
+from wcrt.stats.rates import fact
 
 PERCENTS = (50, 90, 99, 99.9, 99.99)
 
@@ -116,9 +117,4 @@ def _peak_backlog(table: Table) -> int | None:
 
 def iops(run: Run) -> float | None:
     """As the workload or tool itself counted them: its fact `iops`."""
-    facts = run.manifest.facts | (run.ending.facts if run.ending else {})
-    try:
-        rate = float(facts["iops"])
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return None
-    return rate if np.isfinite(rate) else None
+    return fact(run, "iops")
