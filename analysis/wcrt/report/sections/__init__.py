@@ -8,6 +8,7 @@ from wcrt.report.sections import (
     causes,
     distributions,
     functions,
+    io,
     locks,
     method,
     overview,
@@ -20,6 +21,7 @@ from wcrt.stats.survey import Survey
 SECTIONS: tuple[Callable[[Survey], Iterable[Section]], ...] = (
     paper.sections,
     overview.sections,
+    io.sections,
     verdicts.sections,
     causes.sections,
     distributions.sections,

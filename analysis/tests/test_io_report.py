@@ -1,0 +1,167 @@
+import itertools
+import json
+
+import numpy as np
+import pytest
+import vl_convert
+from run_builder import US, edit_json, make_run
+
+from wcrt.readers import read_all
+from wcrt.report import theme
+from wcrt.report.section import Figure
+from wcrt.report.sections import io
+from wcrt.stats.survey import Survey
+
+HOLDS, FAILS, UNJUDGED = "holds", "does not hold", "cannot be judged here"
+
+
+class Study:
+    """Plants runs whose figures are known."""
+
+    def __init__(self, folder):
+        self.folder, self.numbers, self.rng = folder, itertools.count(), np.random.default_rng(1)
+
+    def add(self, table, options, typical_ns, facts=None, complete=True, **more):
+        durations = typical_ns * self.rng.lognormal(0, 0.05, 25)
+        path = self.folder / f"{next(self.numbers):03}"
+        make_run(path, durations, options=options, variant=f"{table} {options}", **more)
+        (path / "samples/cycles").rename(path / "samples" / table)
+        edit_json(path / "run.json", workload=table, headline=table, tables={table: {"measures": "time"}})
+        totals = json.loads((path / "end.json").read_text())["tables"]["cycles"]
+        edit_json(path / "end.json", tables={table: totals}, facts=facts or {}, complete=complete)
+        edit_json(path / "study.json", study="io")
+
+    def engine(self, engine, *rates, options=None, **more):
+        usual = {
+            "pattern": "randread",
+            "direct": True,
+            "sync": False,
+            "size": 1 << 27,
+            "block": 4096,
+            "depth": 64,
+        }
+        for rate in rates:
+            self.add(
+                "operations",
+                usual | {"engine": engine} | (options or {}),
+                64e9 / rate,
+                {"iops": rate},
+                **more,
+            )
+
+    def four_engines(self, uring=(25_000, 26_000), **more):
+        rates = {"sync": (5000, 5100), "uring": uring, "libaio": (24_000, 24_500), "posixaio": (6000, 6100)}
+        for engine, repeats in rates.items():
+            self.engine(engine, *repeats, **more)
+
+    def images(self, per_write, ring, control):
+        writers = {("sync", 0): 1, ("ring-per-write", 0): per_write, ("uring", 9): ring, ("sync", 9): control}
+        for side, ((name, gather), factor) in itertools.product((64, 256), writers.items()):
+            self.add("images", {"io": name, "side": side, "gather": gather}, side * factor * US)
+
+    def echo(self, backend, connections, *rates):
+        for rate in rates:
+            facts = {"round_trips_per_s": rate, "server_cpu_ns_per_round_trip": 1e9 / rate}
+            self.add(
+                "round_trips", {"backend": backend, "connections": connections, "payload": 64}, 50 * US, facts
+            )
+
+    @property
+    def sections(self):
+        return {section.title: section for section in io.sections(Survey(read_all([self.folder])))}
+
+    def claim(self, words, where=""):
+        """Our figures and the verdict."""
+        sheet = self.sections[f"Published claims on io_uring{where}"].blocks[1]
+        (row,) = (row for row in sheet.rows if words in row[0])
+        return row[2:]
+
+
+@pytest.fixture
+def study(tmp_path):
+    return Study(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("uring", "verdict"), [((25_000, 26_000), HOLDS), ((7000, 8000), FAILS), ((7000, 26_000), UNJUDGED)]
+)
+def test_the_verdicts_on_engines_follow_the_runs(study, uring, verdict):
+    study.four_engines(uring)
+    for claim in ("In random reads", "Without polling", "mean read latency"):
+        assert study.claim(claim)[1] == verdict
+    assert study.claim("In sequential reads")[1] == UNJUDGED
+
+
+def test_unlike_and_broken_runs_stay_out_of_a_claim(study):
+    study.four_engines()
+    study.engine("uring", 10, 10, options={"direct": False})
+    study.engine("uring", 10, 10, options={"size": 1 << 20})
+    study.engine("uring", 10, 10, options={"sqpoll": True})
+    study.engine("uring", 10, complete=False)
+    study.engine("uring", 10, probes="functions")
+    assert study.claim("In random reads") == (
+        "sync 5,050, io_uring 25,500, POSIX AIO 6,050, libaio 24,250 IOPS",
+        HOLDS,
+    )
+
+
+def test_each_kernel_is_judged_by_itself(study):
+    study.four_engines()
+    study.four_engines((7000, 8000), kernel="rt")
+    assert [study.claim("In random reads", where)[1] for where in (" (stock)", " (rt)")] == [HOLDS, FAILS]
+
+
+def test_an_emulated_disk_settles_nothing(study):
+    study.four_engines(time="instruction-counted")
+    assert study.claim("In random reads")[1] == UNJUDGED
+
+
+def test_sqpoll_is_not_taken_for_the_polling_of_the_claim(study):
+    study.four_engines()
+    study.engine("uring", 50_000, 51_000, options={"sqpoll": True})
+    assert study.claim("well ahead")[1] == UNJUDGED
+    study.engine("uring", 50_000, 51_000, options={"iopoll": True})
+    assert study.claim("well ahead")[1] == HOLDS
+
+
+@pytest.mark.parametrize(
+    ("factors", "verdict", "words"),
+    [
+        ((5, 0.5, 0.3), HOLDS, ["reverses the result at 2", "same batches: slower at 2 of 2"]),
+        ((5, 2, 3), HOLDS, ["does not reverse", "same batches: faster at 2 of 2"]),
+        ((1, 1, 1), FAILS, ["not clearly slower", "no clear difference at 2 of 2"]),
+    ],
+)
+def test_the_tiff_answer_follows_the_runs(study, factors, verdict, words):
+    study.images(*factors)
+    (headline,) = study.sections["TIFF writing"].headlines
+    assert all(phrase in headline for phrase in words), headline
+    assert study.claim("above 64×64")[1] == verdict
+    assert study.claim("At 64×64")[1] != verdict
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(2000, HOLDS), (500, FAILS)])
+def test_echo_is_judged_at_the_most_connections(study, rate, verdict):
+    for connections, uring in ((1, 1e6 / rate), (256, rate)):
+        study.echo("epoll", connections, 1000, 1010)
+        study.echo("uring", connections, uring, uring + 10)
+    assert study.claim("epoll server")[1] == verdict
+
+
+def test_every_chart_draws(study):
+    study.four_engines()
+    study.four_engines(options={"pattern": "write"})
+    study.engine("uring", 9000, options={"depth": 4})
+    study.images(5, 0.5, 0.3)
+    study.echo("epoll", 1, 1000)
+    study.echo("epoll", 16, 3000)
+    blocks = (block for section in study.sections.values() for block in section.blocks)
+    specs = [theme.spec(block.chart, emulated=False) for block in blocks if isinstance(block, Figure)]
+    labels = ("25,500", "99th percentile", "256×256", "Round trips a second")
+    for spec, label in zip(specs, labels, strict=True):
+        assert label in vl_convert.vegalite_to_svg(spec)
+
+
+def test_other_runs_get_no_section(tmp_path):
+    make_run(tmp_path / "netio", [100, 200])
+    assert not list(io.sections(Survey(read_all([tmp_path]))))

@@ -1,0 +1,30 @@
+"""When io_uring helps and when it hurts. Any such runs get the charts; the study `io` adds the claims."""
+
+from collections.abc import Iterator
+
+from wcrt.report.claims import claim_sheets, judge_all, tally
+from wcrt.report.section import Block, Section
+from wcrt.report.sections.io import claims, echo, images, storage
+from wcrt.report.sections.io.evidence import Evidence, gather
+from wcrt.stats.survey import Survey
+
+STUDY = "io"
+
+
+def sections(survey: Survey) -> Iterator[Section]:
+    for evidence in gather(survey):
+        if STUDY in evidence.studies:
+            yield _claims(evidence)
+        for topic in (storage, images, echo):
+            yield from topic.sections(evidence)
+
+
+def _claims(evidence: Evidence) -> Section:
+    judged = judge_all(claims.CLAIMS, evidence)
+    blocks: list[Block] = [
+        claims.SOURCES,
+        *claim_sheets("Claim by claim", "Published", judged, emulated=evidence.emulated),
+        claims.SPDK,
+    ]
+    headline = evidence.titled(f"Of the published claims on io_uring, {tally(judged)}")
+    return Section(evidence.titled("Published claims on io_uring"), blocks, [f"{headline}."])

@@ -1,0 +1,124 @@
+"""The runs of the I/O workloads, sorted so that only like meets like."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from wcrt.model.distribution import Distribution, pool
+from wcrt.model.group import partition, settings, unique
+from wcrt.model.run import Run
+from wcrt.stats.rates import Spread, fact, mean_ns
+from wcrt.stats.survey import Survey
+
+_NEEDED_OPTIONS = {
+    "operations": ("size", "block", "depth"),
+    "images": ("side", "gather"),
+    "round_trips": ("connections", "payload"),
+}
+"""By headline table: the numbers that a run must have recorded."""
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """The repeats of one set of options."""
+
+    runs: Sequence[Run]
+
+    def __getitem__(self, option: str) -> Any:
+        return self.runs[0].manifest.options.get(option)
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        return pool([run.headline.distribution for run in self.runs])
+
+    def spread(self, name: str) -> Spread | None:
+        return Spread.of(fact(run, name) for run in self.runs)
+
+    def median(self, name: str) -> float | None:
+        return found.median if (found := self.spread(name)) else None
+
+    @property
+    def mean_ns(self) -> Spread | None:
+        return Spread.of(map(mean_ns, self.runs))
+
+    def apart_from(self, *options: str) -> tuple[tuple[str, str], ...]:
+        """Equal for cases that differ in nothing else."""
+        return _options(self.runs[0], options)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What was measured on one board and kernel, under one load."""
+
+    where: str
+    """Empty when the report has no other."""
+    cases: Sequence[Case]
+
+    @property
+    def emulated(self) -> bool:
+        return self.cases[0].runs[0].emulated
+
+    @property
+    def studies(self) -> set[str]:
+        return {run.study.study for case in self.cases for run in case.runs if run.study}
+
+    def of(self, table: str) -> list[Case]:
+        return [case for case in self.cases if case.runs[0].headline.name == table]
+
+    def titled(self, title: str) -> str:
+        return f"{title} ({self.where})" if self.where else title
+
+
+def gather(survey: Survey) -> list[Evidence]:
+    runs = [run for group in survey.groups if not group.is_baseline for run in group.runs if _usable(run)]
+    places = partition(runs, _place)
+    varying = [len(set(values)) > 1 for values in zip(*places, strict=True)]
+    return [
+        Evidence(
+            ", ".join(part for part, shown in zip(place, varying, strict=True) if shown and part),
+            [Case(same) for same in partition(there, _options).values()],
+        )
+        for place, there in places.items()
+    ]
+
+
+def largest_set(cases: Iterable[Case], key: Callable[[Case], Any]) -> list[Case]:
+    """The most cases that agree in `key`."""
+    return max(partition(cases, key).values(), key=len, default=[])
+
+
+def format_bytes(count: int) -> str:
+    for unit, scale in (("G", 2**30), ("M", 2**20), ("K", 2**10)):
+        if count % scale == 0:
+            return f"{count // scale}{unit}"
+    return f"{count} B"
+
+
+def what_differs(cases: Sequence[Case], *shown: str) -> dict[Case, str]:
+    """For each case, its other options, where another case has the same `shown` ones."""
+    notes = {}
+    for alike in partition(cases, lambda case: tuple(str(case[name]) for name in shown)).values():
+        shared = set.intersection(*(set(case.apart_from()) for case in alike))
+        for case in alike:
+            notes[case] = " ".join(unique(f"{k}={v}" for k, v in case.apart_from() if (k, v) not in shared))
+    return notes
+
+
+def _usable(run: Run) -> bool:
+    needed = _NEEDED_OPTIONS.get(run.headline.name)
+    return (
+        needed is not None
+        and all(isinstance(run.manifest.options.get(name), int) for name in needed)
+        and not (run.cut_short or run.function_probes)
+        and bool(run.headline.distribution.binned)
+    )
+
+
+def _place(run: Run) -> tuple[str, ...]:
+    host, load = run.manifest.host, run.probe.load.kind if run.probe else "none"
+    return host.board, host.time, run.kernel, (run.study and run.study.tuning) or "", f"load {load}"
+
+
+def _options(run: Run, ignored: Sequence[str] = ()) -> tuple[tuple[str, str], ...]:
+    return tuple((name, value) for name, value in settings(run).items() if name not in ignored)
