@@ -34,6 +34,14 @@ static int watch(int operation, struct connection *c)
 	return 0;
 }
 
+/* connect() returns before the server has accepted, and that wait is no part of a round trip. */
+static bool greet(int fd)
+{
+	char byte = '\n';
+
+	return send(fd, &byte, 1, MSG_NOSIGNAL) == 1 && recv(fd, &byte, 1, 0) == 1;
+}
+
 static int connect_to(const struct address *server, struct connection *c)
 {
 	c->fd = tcp_connect(server, config.timeout_ns);
@@ -42,6 +50,10 @@ static int connect_to(const struct address *server, struct connection *c)
 				    errno == EMFILE
 					    ? "raise ulimit -n, or ask for fewer --connections"
 					    : "start netio-server there, or leave out --server");
+	if (!greet(c->fd))
+		return stop_because(
+			"%s takes a connection but echoes nothing (give an echo server)",
+			server_name.text);
 	return watch(EPOLL_CTL_ADD, c);
 }
 

@@ -33,6 +33,7 @@ def mock_server(answer):
 
     def serve():
         with listener.accept()[0] as peer:
+            peer.sendall(peer.recv(1))  # the greeting, which is not timed
             answer(peer, peer.recv(64))
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -96,7 +97,7 @@ def test_a_separate_server_is_measured(echobench, server):
     [
         (lambda peer, message: peer.sendall(message[::-1]), 60_000, "other bytes"),
         (lambda peer, message: peer.sendall(message[:9]), 60_000, "hung up"),
-        (lambda peer, _: peer.recv(1), 100, "did not answer"),
+        (lambda peer, _: peer.recv(1), 1000, "did not answer"),
     ],
 )
 def test_a_bad_server_gives_a_failed_round_trip(echobench, answer, timeout_ms, words):
@@ -105,6 +106,12 @@ def test_a_bad_server_gives_a_failed_round_trip(echobench, answer, timeout_ms, w
     (row,) = run.failed(words).rows
     assert row["status"] == 1
     assert row["duration_ns"] >= timeout_ms * 1_000_000
+
+
+def test_a_server_that_never_accepts_is_refused(echobench):
+    with socket.create_server(("127.0.0.1", 0)) as idle:
+        run = echobench("--server", f"127.0.0.1:{idle.getsockname()[1]}", "--timeout", "100ms")
+    run.refused("echoes nothing")
 
 
 def test_no_server_is_refused(echobench):
