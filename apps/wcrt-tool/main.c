@@ -99,6 +99,15 @@ static void print_histogram(char **words)
 	digest_print(&digest, words[0]);
 }
 
+static void set_priority(char **words)
+{
+	struct sched_param param = { .sched_priority = atoi(words[1]) };
+
+	if (sched_setparam(atoi(words[0]), &param))
+		stop_because("cannot give thread %s priority %s: %m (run as root)", words[0],
+			     words[1]);
+}
+
 static void print_tasks(char **words)
 {
 	glob_t names;
@@ -142,6 +151,7 @@ static const struct command {
 	{ "histogram", 1, print_histogram,
 	  "MEASURES: draw the lines 'NS COUNT' of standard input" },
 	{ "tasks", 0, print_tasks, "the real-time threads" },
+	{ "priority", 2, set_priority, "TID N: change a real-time thread's priority" },
 	{ "lock", 0, lock_input, "lock standard input's file, or fail if another has" },
 	{ "bound", 1, run_bound, "COMMAND...: run it so that it ends when the caller does" },
 	{ "follow", 2, follow_log, "LOG LOCK: print LOG as it grows, until LOCK is free" },

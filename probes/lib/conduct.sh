@@ -128,7 +128,7 @@ conduct() {
 	[ -n "$detach" ] || trap 'on_signal HUP 129' HUP PIPE
 
 	say "Running $workload on $(uname -r) with load $load and probes $probes."
-	set_governor
+	apply_settings
 	collect_system before
 	launch_workload "$@"
 	start_tracing

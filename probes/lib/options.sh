@@ -10,6 +10,7 @@ scope=process
 trace=worst
 lines=
 governor=
+irqs=
 perf=${PERF:-perf}
 detach=
 out=
@@ -31,9 +32,13 @@ usage: probes/$script [OPTION]...
   --line N                  probe that line too; may be repeated
   --governor NAME|keep      the CPU governor during the run (default performance)
   --perf PATH               which perf to use
+  --irq NAME:CPUS[:PRIORITY]
+                            move the interrupts whose name holds NAME; may be repeated
+  --name NAME               the run folder's name, instead of the next number
   --detach                  go on in the background, even after the connection ends
-  --follow RUN              show a detached run's output until it ends
-  --stop                    end the run that is under way, keeping what it measured
+  --follow RUN              show a detached run's output until it ends; RUN is a path or a name
+  --export RUN              write a run to standard output, as a tar archive
+  --stop                    end the run under way (after --name, only that run), keeping its samples
 
 END
 	workload_help
@@ -76,6 +81,16 @@ absolute() {
 	esac
 }
 
+runs=$(absolute "${WCRT_RUNS:-runs}")
+
+find_run() {
+	if [ "$1" != "${1#*/}" ] || { [ -d "$1" ] && [ ! -d "$runs/$1" ]; }; then
+		absolute "$1"
+	else
+		say "$runs/$1"
+	fi
+}
+
 # parse_option WORDS_LEFT WORD...: sets `taken` to 0 if the first word is the workload's.
 parse_option() {
 	words_left=$1
@@ -84,7 +99,7 @@ parse_option() {
 	[ "$taken" = 0 ] || return 0
 	case ${1%%=*} in
 	--load | --load-seed | --load-duty | --probes | --scope | --trace | --line | --governor | \
-		--perf | --out | --follow | --file) take_value "$@" ;;
+		--irq | --perf | --out | --name | --follow | --export | --file) take_value "$@" ;;
 	esac
 	case ${1%%=*} in
 	--load) one_of --load "$value" none cpu disk net mixed && load=$value ;;
@@ -95,11 +110,14 @@ parse_option() {
 	--trace) one_of --trace "$value" worst all && trace=$value ;;
 	--line) whole_number --line "$value" 0 100000 && lines="$lines $value" ;;
 	--governor) governor=$value ;;
+	--irq) check_irq "$value" && irqs="$irqs $value" ;;
 	--perf) perf=$value ;;
+	--name) out=$runs/$value ;;
 	--out) out=$(absolute "$value") ;;
 	--file) file=$(absolute "$value") taken=0 ;; # the workload's, but the disk load goes beside it
 	--detach) detach=yes taken=1 ;;
-	--follow) follow_session "$(absolute "$value")" ;;
+	--follow) follow_session "$(find_run "$value")" ;;
+	--export) export_run "$(find_run "$value")" ;;
 	--stop) stop_session ;;
 	--list-lines) list_lines ;;
 	--help | -h) usage && exit ;;

@@ -21,6 +21,8 @@ fi
 . "$probes_dir/lib/session.sh"
 # shellcheck source=probes/lib/system.sh
 . "$probes_dir/lib/system.sh"
+# shellcheck source=probes/lib/tuning.sh
+. "$probes_dir/lib/tuning.sh"
 # shellcheck source=probes/lib/uprobes.sh
 . "$probes_dir/lib/uprobes.sh"
 # shellcheck source=probes/lib/trace.sh

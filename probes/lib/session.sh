@@ -18,7 +18,7 @@ noted() {
 
 clean_up() {
 	remove_uprobes
-	restore_governor
+	restore_settings
 	# First the scratch files: on a full disk they hold the room that the samples need.
 	if noted scratch; then
 		rm -rf "$noted"
@@ -42,7 +42,7 @@ take_lock() {
 
 make_run_folder() {
 	if [ -z "$out" ]; then
-		out=$("$tool" next-folder "$(absolute "${WCRT_RUNS:-runs}")" "$workload") || exit 2
+		out=$("$tool" next-folder "$runs" "$workload") || exit 2
 	elif [ -n "$(ls -A "$out" 2>/dev/null)" ]; then
 		die "$out is not empty (choose another --out, or remove it)"
 	elif ! mkdir -p "$out" 2>/dev/null || [ ! -w "$out" ]; then
@@ -114,21 +114,41 @@ detach_session() {
 	say "Run folder: $out"
 }
 
+# Exits with 0 if the run is done, 2 if it failed or was interrupted, 3 if there is no such run,
+# and 4 if its script died, as it does when the board restarts.
 follow_session() {
 	if [ "$(cat "$state/log-of" 2>/dev/null)" = "$1" ]; then
 		"$tool" follow "$state/log" "$state/lock"
-	elif [ -f "$1/probe.json" ]; then
+	elif [ -d "$1" ]; then
 		cat "$1/log.txt" 2>/dev/null
 	else
-		die "$1 is not a run of a probe script (give the folder that --detach printed)"
+		say "$script: there is no run $1 (give the folder that --detach printed)" >&2
+		exit 3
 	fi
 	grep -qs '"outcome": "done"' "$1/probe.json" && exit
+	[ -d "$1" ] && ! grep -qsE '"outcome": "(failed|interrupted)"' "$1/probe.json" && exit 4
+	exit 2
+}
+
+export_run() {
+	need tar tar
+	[ ! -t 1 ] || die "--export writes an archive (send it to a file or a pipe)"
+	if [ -f "$state/lock" ] && ! "$tool" lock <"$state/lock" && noted run && [ "$noted" = "$1" ]; then
+		die "$1 is still under way (wait for it with --follow)"
+	fi
+	# A run that measured nothing has removed its folder: that is an empty archive.
+	if [ ! -d "$1" ]; then
+		[ "$(cat "$state/log-of" 2>/dev/null)" = "$1" ] || die "there is no run $1"
+		exec dd if=/dev/zero bs=512 count=20 2>/dev/null
+	fi
+	"$tool" recover "$1" && exec tar -C "$1" -cf - .
 	exit 2
 }
 
 stop_session() {
-	if [ ! -f "$state/lock" ] || "$tool" lock <"$state/lock" || ! noted pid; then
-		say "No run is under way."
+	if [ ! -f "$state/lock" ] || "$tool" lock <"$state/lock" || ! noted pid ||
+		[ "${out:-$(cat "$work/run")}" != "$(cat "$work/run")" ]; then
+		say "No such run is under way."
 		exit
 	fi
 	kill "$noted"
