@@ -1,0 +1,55 @@
+"""wcrt study"""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wcrt.cli.emulator import Cpus, end_on_signals
+from wcrt.model.units import SECOND, parse_duration
+
+_BOARD = "The target"
+
+
+def study(
+    target: Annotated[str, typer.Option(metavar="emulator|local|[USER@]HOST", help="Where to run it.")],
+    name: Annotated[
+        str, typer.Argument(metavar="[STUDY]", help="A TOML file, or a built-in study: demo, paper or io.")
+    ] = "demo",
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="DIR", help="For the runs and the report. Unset, out/STUDY."),
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Use the study's short settings.")] = False,
+    plan_only: Annotated[bool, typer.Option("--plan", help="Show the plan and stop.")] = False,
+    ssh_config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Passed to ssh as -F.", rich_help_panel=_BOARD)
+    ] = None,
+    probes_dir: Annotated[
+        str,
+        typer.Option(metavar="PATH", help="Where the host keeps the probe scripts.", rich_help_panel=_BOARD),
+    ] = "probes",
+    patience: Annotated[
+        str, typer.Option(metavar="TIME", help="How long a board may stay away.", rich_help_panel=_BOARD)
+    ] = "5min",
+    cpus: Cpus = 1,
+) -> None:
+    """Boot each kernel, run the probes, bring the runs back and write the report. Run it again to resume."""
+    from wcrt.study import conduct, definition
+    from wcrt.study.targets import TargetOptions
+
+    end_on_signals()
+    defined = definition.load(definition.locate(name))
+    conduct.conduct(
+        defined,
+        conduct.Request(
+            target=target,
+            options=TargetOptions(ssh_config, probes_dir, cpus, parse_duration(patience) / SECOND),
+            folder=output or Path("out", Path(name).stem),
+            command=shlex.join(["wcrt", *sys.argv[1:]]),
+            quick=quick,
+            plan_only=plan_only,
+        ),
+    )

@@ -1,0 +1,217 @@
+"""A board's whole contract: a connection, probes/*.sh, and `wcrt-kernel` followed by a reboot."""
+
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import TypeVar
+
+from wcrt.model.errors import WcrtError
+from wcrt.study import transfer
+from wcrt.study.connection import Answer, Connection, ConnectionLostError
+
+T = TypeVar("T")
+
+PATIENCE_S = 300
+_RETRY_S = 1
+_NOT_FOUND = 127
+_BOOT_ID = "/proc/sys/kernel/random/boot_id"
+
+
+class Outcome(IntEnum):
+    """The exit status of a probe script's --follow."""
+
+    DONE = 0
+    FAILED = 2
+    ABSENT = 3
+    DIED = 4
+
+
+@dataclass(frozen=True)
+class Boot:
+    kernel: str
+    words: tuple[str, ...] = ()
+    isolate: int | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.words and self.isolate is None
+
+
+class Board:
+    def __init__(
+        self,
+        connection: Connection,
+        *,
+        probes: str = "probes",
+        patience_s: float = PATIENCE_S,
+        check_alive: Callable[[], None] = lambda: None,
+        booted: Boot | None = None,
+    ) -> None:
+        self.connection = connection
+        self.booted = booted
+        """What we know to be running. None until we have chosen it ourselves."""
+        self._probes = probes
+        self._patience_s = patience_s
+        self._check_alive = check_alive
+
+    def run(self, *words: str) -> str:
+        """For commands that may be repeated. Returns the output."""
+        answer = self._persist(lambda: self.connection.run(*words))
+        if answer.status:
+            raise WcrtError(f"{words[0]} failed on {self.connection.target}: {answer.last_words}")
+        return answer.output
+
+    def _persist(self, attempt: Callable[[], T]) -> T:
+        """Tries again after a lost connection, until the board has been away for too long."""
+        away_since = None
+        while True:
+            began = time.monotonic()
+            try:
+                return attempt()
+            except ConnectionLostError as error:
+                self._check_alive()
+                now = time.monotonic()
+                # An attempt that outlasted any time-out for connecting had been through.
+                away_since = now if away_since is None or now - began > 60 else away_since
+                if now - away_since >= self._patience_s:
+                    raise WcrtError(self._stayed_away(str(error))) from None
+                time.sleep(_RETRY_S)
+
+    def _stayed_away(self, last_words: str) -> str:
+        return (
+            f"{self.connection.target} has not answered for {self._patience_s:.0f} s ({last_words}). "
+            "Check its power and cable, and switch it off and on. If a kernel does not boot, see "
+            "'Recovering a card' in docs/image.md. Then run the same command again: it resumes."
+        )
+
+    def _switcher(self, *words: str) -> Answer | None:
+        answer = self._persist(lambda: self.connection.run("wcrt-kernel", *words))
+        return None if answer.status == _NOT_FOUND else answer
+
+    def kernels(self) -> list[str]:
+        """A host without `wcrt-kernel` offers the one that it runs."""
+        listed = self._switcher("list") if self.connection.ssh else None
+        if listed is None:
+            self.booted = Boot(self.run("uname", "-r").strip())
+            return [self.booted.kernel]
+        if listed.status:
+            raise WcrtError(f"wcrt-kernel failed on {self.connection.target}: {listed.last_words}")
+        return [line.split()[0] for line in listed.output.splitlines() if line.strip()]
+
+    def boot(self, wanted: Boot) -> None:
+        if self.booted == wanted:
+            return
+        isolate = [] if wanted.isolate is None else ["--isolate", str(wanted.isolate)]
+        chosen = (
+            self._switcher("next", wanted.kernel, *isolate, *wanted.words) if self.connection.ssh else None
+        )
+        if chosen is None:
+            raise WcrtError(
+                f"{self.connection.target} has no wcrt-kernel to change how it boots (drop that tuning)"
+            )
+        if chosen.status:
+            raise WcrtError(chosen.last_words)
+        self.booted = None
+        self._reboot()
+        self.check_booted(wanted)
+        self.booted = wanted
+
+    def forget_boot(self) -> None:
+        """After a restart that we did not ask for, anything may be running."""
+        if self.connection.ssh and self._switcher("list"):
+            self.booted = None
+
+    def _reboot(self) -> None:
+        old = self.run("cat", _BOOT_ID)
+
+        def check_rebooted() -> None:
+            if self.connection.run("cat", _BOOT_ID).output in (old, ""):
+                self.connection.run("reboot")
+                time.sleep(_RETRY_S)
+                raise ConnectionLostError("it does not reboot")
+
+        self._persist(check_rebooted)
+
+    def check_booted(self, wanted: Boot) -> None:
+        """The Pi's firmware falls back to another kernel in silence."""
+        current = self._switcher("current") if self.connection.ssh else None
+        running = current.output.strip() if current else wanted.kernel
+        if running != wanted.kernel:
+            raise WcrtError(
+                f"the board booted '{running}', not '{wanted.kernel}' (check that kernel's files on the card)"
+            )
+        if wanted.is_plain:
+            return
+        words = self.run("cat", "/proc/cmdline").split()
+        isolated = [] if wanted.isolate is None else [f"nohz_full={wanted.isolate}"]
+        if missing := [word for word in (*wanted.words, *isolated) if word not in words]:
+            raise WcrtError(f"the board booted without {' '.join(missing)} (check its cmdline.txt)")
+
+    def push(self, file: Path, folder: str = "/tmp/wcrt-copied") -> str:
+        """Returns the copy's path on the board. It does not outlast a reboot."""
+        copy = f"{folder}/{file.name}"
+
+        def send() -> Answer:
+            with file.open("rb") as content:
+                return self.connection.run("dd", f"of={copy}", "bs=65536", stdin=content)
+
+        self.run("mkdir", "-p", "-m", "700", folder)
+        if (answer := self._persist(send)).status:
+            raise WcrtError(f"cannot copy {file} to the board: {answer.last_words}")
+        self.run("chmod", "755", copy)
+        return copy
+
+    def _script(self, script: str) -> tuple[str, str]:
+        return "sh", f"{self._probes}/{script}.sh"
+
+    def check_script(self, script: str) -> None:
+        if self._persist(lambda: self.connection.run("test", "-f", self._script(script)[1])).status:
+            raise WcrtError(
+                f"{self.connection.target} has no {self._script(script)[1]} "
+                "(check the script's name, or give --probes-dir the probes folder of a checkout there)"
+            )
+
+    def follow(self, script: str, name: str, on_line: Callable[[str], None]) -> tuple[Outcome, str]:
+        """Waits for a run to end. Returns how it ended and, after a failure, why."""
+        answer = self._persist(
+            lambda: self.connection.run(*self._script(script), "--follow", name, on_line=on_line)
+        )
+        outcome = Outcome(answer.status) if answer.status in tuple(Outcome) else Outcome.DIED
+        lines = answer.output.splitlines()
+        complaints = [line for line in lines if line.startswith((f"{script}:", f"{script}.sh:", "wcrt-"))]
+        return outcome, complaints[0] if complaints else answer.last_words
+
+    def start(self, script: str, name: str, flags: Sequence[str]) -> None:
+        """The run is detached, so it goes on if the connection is lost."""
+        unsure = False
+
+        def attempt() -> None:
+            nonlocal unsure
+            maybe_started, unsure = unsure, True
+            answer = self.connection.run(*self._script(script), "--detach", "--name", name, *flags)
+            if answer.status and not (
+                maybe_started and self.follow(script, name, lambda _: None)[0] != Outcome.ABSENT
+            ):
+                raise WcrtError(answer.last_words)
+
+        self._persist(attempt)
+
+    def stop(self, script: str, name: str) -> None:
+        self.connection.run(*self._script(script), "--name", name, "--stop")
+
+    def fetch(self, script: str, name: str, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        with tempfile.TemporaryFile(dir=folder) as archive:
+
+            def receive() -> Answer:
+                archive.seek(0)
+                archive.truncate()
+                return self.connection.run(*self._script(script), "--export", name, stdout=archive)
+
+            if (answer := self._persist(receive)).status:
+                raise WcrtError(f"cannot fetch the run {name}: {answer.last_words}")
+            archive.seek(0)
+            transfer.unpack(archive, folder)

@@ -1,0 +1,168 @@
+"""The study file: its schema, and errors that name the field."""
+
+import codecs
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from wcrt.model.errors import WcrtError
+from wcrt.model.units import parse_duration
+
+_BUILTIN = Path(__file__).parent / "builtin"
+_LARGEST_BYTES = 1 << 20
+_OWN_FLAGS = {"out", "name", "detach", "follow", "export", "stop", "help", "list-lines", "dry-run"}
+_OWN_KEYS = {"load": "loads", "probes": "probes"}
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if not values:
+        raise ValueError("the list is empty")
+    if len(set(values)) < len(values):
+        raise ValueError("a value is listed twice (to run it more often, raise repeats)")
+    return values
+
+
+def _duration(text: str) -> str:
+    try:
+        parse_duration(text)
+    except WcrtError as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
+def _flags(options: dict[str, list["Value"]]) -> dict[str, list["Value"]]:
+    flags = {key.lstrip("-").replace("_", "-"): values for key, values in options.items()}
+    for flag in flags:
+        if flag in _OWN_KEYS:
+            raise ValueError(f"'{flag}' is not an option here: set {_OWN_KEYS[flag]} beside script")
+        if flag in _OWN_FLAGS or not flag:
+            raise ValueError(f"a study sets '{flag}' itself: leave it out")
+    return flags
+
+
+Value = bool | int | float | str
+Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.+-]*$")]
+Repeats = Annotated[int, Field(ge=1, le=1000)]
+Names = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_distinct)]
+Loads = Annotated[
+    list[Literal["none", "cpu", "disk", "net", "mixed"]], BeforeValidator(_listed), AfterValidator(_distinct)
+]
+Axis = Annotated[list[Value], BeforeValidator(_listed), AfterValidator(_distinct)]
+Options = Annotated[dict[str, Axis], AfterValidator(_flags)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class Interrupt(_Table):
+    name: Word
+    cpus: str | int = ""
+    priority: Annotated[int, Field(ge=1, le=99)] | None = None
+
+
+class Tuning(_Table):
+    cmdline: str = ""
+    isolate: Annotated[int, Field(ge=0)] | None = None
+    governor: str | None = None
+    irqs: list[Interrupt] = []
+
+
+class Workload(_Table):
+    script: Word
+    label: str | None = None
+    engines: Names | None = None
+    probes: Literal["none", "events", "functions"] | None = None
+    repeats: Repeats | None = None
+    loads: Loads | None = None
+    options: Options = {}
+    quick: Options = {}
+    emulator: Options = {}
+    copies: Annotated[list[str], BeforeValidator(_listed), Field(alias="copy")] = []
+    command: list[str] = []
+
+
+class Study(_Table):
+    name: str = ""
+    deadline: Annotated[str, AfterValidator(_duration)] | None = None
+    repeats: Repeats = 3
+    kernels: Names | None = None
+    loads: Loads = ["none"]
+    governor: str | None = None
+    tunings: dict[str, Tuning] = {}
+    workloads: Annotated[list[Workload], Field(min_length=1)]
+
+    @property
+    def deadline_ns(self) -> int | None:
+        return parse_duration(self.deadline) if self.deadline else None
+
+
+def locate(name: str) -> Path:
+    """A file, or else the built-in study of that name."""
+    builtin = {path.stem: path for path in _BUILTIN.glob("*.toml")}
+    if name in builtin and not Path(name).is_file():
+        return builtin[name]
+    if not Path(name).is_file():
+        raise WcrtError(f"{name}: no such study (give a TOML file, or one of: {', '.join(sorted(builtin))})")
+    return Path(name)
+
+
+def load(path: Path) -> Study:
+    try:
+        study = Study.model_validate(tomllib.loads(_text(path)))
+    except (tomllib.TOMLDecodeError, RecursionError, UnicodeError) as error:
+        raise WcrtError(f"{path}: is not valid TOML: {error} (docs/studies.md has an example)") from None
+    except ValidationError as error:
+        raise WcrtError(f"{path}: {_complaint(error)}") from None
+    workloads = [
+        workload.model_copy(update={"copies": [_file_to_copy(path, name) for name in workload.copies]})
+        for workload in study.workloads
+    ]
+    return study.model_copy(update={"name": study.name or path.stem, "workloads": workloads})
+
+
+def _text(path: Path) -> str:
+    if path.stat().st_size > _LARGEST_BYTES:
+        raise WcrtError(f"{path}: is over 1 MB, too large for a study file (give the TOML file)")
+    content = path.read_bytes()
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise WcrtError(f"{path}: is not UTF-8 text (save it as UTF-8)") from None
+
+
+def _file_to_copy(study: Path, name: str) -> str:
+    file = study.parent / name
+    if "\0" in name or not file.is_file():
+        raise WcrtError(
+            f"{study}: cannot copy {file}: no such file (paths start from the study file's folder)"
+        )
+    return str(file.absolute())
+
+
+def _complaint(error: ValidationError) -> str:
+    # A misspelt key also makes a required one missing. The spelling is what to report.
+    first = min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+    parts = [part for part in first["loc"] if part not in ("bool", "int", "float", "str")]
+    field = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
+    if first["type"] == "extra_forbidden":
+        known = [
+            field.alias or key
+            for table in _Table.__subclasses__()
+            for key, field in table.model_fields.items()
+        ]
+        near = [key for key in difflib.get_close_matches(str(parts[-1]), known, n=1) if key != parts[-1]]
+        cure = f"did you mean '{near[0]}'?" if near else "docs/studies.md lists the keys"
+        return f"{field}: no such key here ({cure})"
+    if first["type"] == "missing":
+        return f"{field} is missing (docs/studies.md has an example)"
+    return f"{field}: {first['msg'].removeprefix('Value error, ')}"

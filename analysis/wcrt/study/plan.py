@@ -1,0 +1,147 @@
+"""From a study to its runs, in the order in which a board takes them."""
+
+import hashlib
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from wcrt.model.errors import WcrtError
+from wcrt.model.units import parse_duration
+from wcrt.study.board import Boot
+from wcrt.study.definition import Study, Tuning, Value, Workload
+
+MOST_RUNS = 10_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run."""
+
+    boot: Boot
+    tuning: str
+    variant: str
+    repeat: int
+    script: str
+    options: Mapping[str, Value]
+    irqs: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+    copies: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return " ".join(filter(None, (self.boot.kernel, self.tuning, self.variant)))
+
+    @property
+    def flags(self) -> list[str]:
+        """The same repeat meets the same bursts of load under every kernel and variant."""
+        words = []
+        for flag, value in {"load-seed": self.repeat, **self.options}.items():
+            if value is not False:
+                words.append(f"--{flag}" if value is True else f"--{flag}={value}")
+        words += [f"--irq={irq}" for irq in self.irqs]
+        return [*words, "--", *self.command] if self.command else words
+
+    @property
+    def name(self) -> str:
+        """Of its folder: readable, safe anywhere, and different for anything that is run differently."""
+        readable = re.sub(r"[^a-z0-9]+", "-", self.label.lower()).strip("-")[:80]
+        digest = hashlib.sha256(repr((self.boot, self.label, self.script, self.flags)).encode()).hexdigest()
+        return f"{readable}-{self.repeat}-{digest[:6]}"
+
+    @property
+    def length_ns(self) -> int | None:
+        """How long it measures, where the options say."""
+        with suppress(WcrtError, KeyError, ValueError, OverflowError):
+            if "duration" in self.options:
+                return parse_duration(str(self.options["duration"]))
+            return int(self.options["cycles"]) * parse_duration(str(self.options["period"]))
+        return None
+
+    def changed(self, options: Mapping[str, Value]) -> "Job":
+        return replace(self, options={**self.options, **options})
+
+
+def make_plan(
+    study: Study, kernels: Sequence[str], *, quick: bool = False, emulated: bool = False
+) -> list[Job]:
+    if unknown := [kernel for kernel in study.kernels or [] if kernel not in kernels]:
+        raise WcrtError(f"the target has no kernel '{unknown[0]}' (it has: {', '.join(kernels)})")
+    every = (
+        job
+        for kernel in study.kernels or kernels
+        for name, tuning in (study.tunings or {"": Tuning()}).items()
+        for workload in study.workloads
+        for job in _jobs(study, kernel, name, tuning, workload, _axes(study, workload, quick, emulated))
+    )
+    jobs = list(itertools.islice(every, MOST_RUNS + 1))
+    if len(jobs) > MOST_RUNS:
+        raise WcrtError(f"the study comes to more than {MOST_RUNS:,} runs (shorten its lists, or split it)")
+    if len({(job.label, job.repeat) for job in jobs}) < len(jobs):
+        raise WcrtError("two workloads would have the same name, and pass for repeats (give each a label)")
+    return interleave(jobs)
+
+
+def interleave(jobs: Sequence[Job]) -> list[Job]:
+    """Each repeat visits every boot, there and back: a drift favours none, and a turn needs no reboot."""
+    boots = list(dict.fromkeys(job.boot for job in jobs))
+    turns = {repeat: turn for turn, repeat in enumerate(sorted({job.repeat for job in jobs}))}
+    return sorted(jobs, key=lambda job: (job.repeat, boots.index(job.boot) * (-1) ** turns[job.repeat]))
+
+
+def reboots(jobs: Sequence[Job]) -> int:
+    return sum(1 for _ in itertools.groupby(job.boot for job in jobs))
+
+
+def _axes(study: Study, workload: Workload, quick: bool, emulated: bool) -> dict[str, list[Value]]:
+    axes: dict[str, list[Value]] = {"io": list(workload.engines)} if workload.engines else {}
+    axes |= workload.options | (workload.emulator if emulated else {}) | (workload.quick if quick else {})
+    axes["load"] = list(workload.loads or study.loads)
+    if math.prod(map(len, axes.values())) > MOST_RUNS:
+        raise WcrtError(
+            f"the options of {workload.script} come to more than {MOST_RUNS:,} runs (shorten their lists)"
+        )
+    return axes
+
+
+def _jobs(
+    study: Study,
+    kernel: str,
+    tuning_name: str,
+    tuning: Tuning,
+    workload: Workload,
+    axes: Mapping[str, list[Value]],
+) -> Iterator[Job]:
+    boot = Boot(kernel, tuple(tuning.cmdline.split()), tuning.isolate)
+    irqs = tuple(
+        f"{irq.name}:{irq.cpus}" + (f":{irq.priority}" if irq.priority else "") for irq in tuning.irqs
+    )
+    shared: dict[str, Value] = {"probes": workload.probes or "events"}
+    if governor := tuning.governor or study.governor:
+        shared["governor"] = governor
+    if tuning.isolate is not None:
+        shared["cpu"] = tuning.isolate
+    for values in itertools.product(*axes.values()):
+        chosen = dict(zip(axes, values, strict=True))
+        varying = [_describe(flag, value) for flag, value in chosen.items() if len(axes[flag]) > 1]
+        variant = " ".join(filter(None, [workload.label or workload.script, *varying]))
+        for repeat in range(1, (workload.repeats or study.repeats) + 1):
+            yield Job(
+                boot,
+                tuning_name,
+                variant,
+                repeat,
+                workload.script,
+                shared | chosen,
+                irqs,
+                tuple(workload.command),
+                tuple(workload.copies),
+            )
+
+
+def _describe(flag: str, value: Value) -> str:
+    if isinstance(value, bool):
+        return flag if value else ""
+    return value if isinstance(value, str) and value[:1].isalpha() and flag != "load" else f"{flag}={value}"

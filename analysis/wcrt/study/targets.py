@@ -1,0 +1,140 @@
+"""The three kinds of target, each as the same thing: boards that can be opened."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from wcrt.model.errors import WcrtError
+from wcrt.study import emulator, payload
+from wcrt.study.board import PATIENCE_S, Board, Boot
+from wcrt.study.connection import Connection, ConnectionLostError
+
+
+@dataclass(frozen=True)
+class TargetOptions:
+    ssh_config: Path | None = None
+    probes_dir: str = "probes"
+    cpus: int = 1
+    patience_s: float = PATIENCE_S
+
+
+class Target(ABC):
+    name: str
+    boards = 1
+    """How many can measure at once without disturbing one another."""
+    is_emulated = False
+
+    def __init__(self) -> None:
+        self._given_up = False
+
+    def give_up(self) -> None:
+        """From now on a board that is away is not waited for."""
+        self._given_up = True
+
+    def _check_wanted(self) -> None:
+        if self._given_up:
+            raise WcrtError(f"stopped waiting for {self.name}")
+
+    @abstractmethod
+    def kernels(self) -> list[str]: ...
+
+    @abstractmethod
+    def open(self, first: Boot) -> AbstractContextManager[Board]:
+        """A board, running `first` already if that saves a reboot."""
+
+
+class _Remote(Target):
+    def __init__(self, destination: str, options: TargetOptions) -> None:
+        super().__init__()
+        self.name = destination
+        connection = Connection.over_ssh(destination, options.ssh_config)
+        self._board = Board(
+            connection,
+            probes=options.probes_dir,
+            patience_s=options.patience_s,
+            check_alive=self._check_wanted,
+        )
+
+    def kernels(self) -> list[str]:
+        # Patience is for a board that has been there. A wrong name should fail at once.
+        try:
+            self._board.connection.run("true")
+        except ConnectionLostError as error:
+            raise WcrtError(
+                f"cannot reach {self.name}: {error} (check that `ssh {self.name}` works)"
+            ) from None
+        return self._board.kernels()
+
+    def open(self, first: Boot) -> AbstractContextManager[Board]:
+        return nullcontext(self._board)
+
+
+class _Local(Target):
+    name = "local"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+
+    def kernels(self) -> list[str]:
+        return [os.uname().release]
+
+    @contextmanager
+    def open(self, first: Boot) -> Iterator[Board]:
+        runs = self._folder.resolve() / ".on-board"
+        environment = {
+            "WCRT_BIN": str(payload.host_apps()),
+            "WCRT_RUNS": str(runs),
+            "WCRT_SCRATCH": str(runs),
+        }
+        connection = Connection(self.name, environment=environment)
+        yield Board(connection, probes=str(payload.sources() / "probes"), booted=Boot(self.kernels()[0]))
+        shutil.rmtree(runs, ignore_errors=True)
+
+
+class Emulated(Target):
+    name = "emulator"
+    is_emulated = True
+
+    def __init__(self, cpus: int, say: Callable[[str], None]) -> None:
+        super().__init__()
+        # Time in a guest is its own instruction count, so guests side by side cannot disturb it.
+        self.boards = min(len(os.sched_getaffinity(0)), 4)
+        self._cpus, self._say = cpus, say
+
+    @cached_property
+    def _image(self) -> emulator.Image:
+        return emulator.build_image(self._say)
+
+    def kernels(self) -> list[str]:
+        _ = self._image
+        return list(emulator.KERNELS)
+
+    @contextmanager
+    def open(self, first: Boot) -> Iterator[Board]:
+        with self.open_guest(first) as (_, board):
+            yield board
+
+    @contextmanager
+    def open_guest(self, first: Boot) -> Iterator[tuple[emulator.Emulator, Board]]:
+        with emulator.running(self._image, first.kernel, self._cpus) as guest:
+            connection = Connection.over_ssh(emulator.HOST_ALIAS, guest.ssh_config)
+
+            def check_alive() -> None:
+                guest.check_alive()
+                self._check_wanted()
+
+            board = Board(connection, check_alive=check_alive, booted=Boot(first.kernel))
+            board.check_booted(Boot(first.kernel))
+            yield guest, board
+
+
+def find_target(name: str, folder: Path, options: TargetOptions, say: Callable[[str], None]) -> Target:
+    if name == "emulator":
+        return Emulated(options.cpus, say)
+    return _Local(folder) if name == "local" else _Remote(name, options)

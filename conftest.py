@@ -1,0 +1,96 @@
+"""Fixtures for the tests of every folder: the built apps, the probe scripts and the emulated board."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+TOP = Path(__file__).parent
+
+
+@pytest.fixture(scope="session")
+def bin_dir():
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "apps"], cwd=TOP, check=True)
+    return TOP / "build" / "host"
+
+
+@pytest.fixture
+def run_app(bin_dir, tmp_path):
+    def run(name, *args, **popen):
+        command = [bin_dir / name, *map(str, args)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, **popen)
+
+    return run
+
+
+@pytest.fixture
+def probe_env(bin_dir):
+    """A lock of the test's own, so that it neither waits for nor ends a run of the user's."""
+    with tempfile.TemporaryDirectory(prefix="wcrt-test.", dir="/dev/shm") as state:
+        yield {**os.environ, "WCRT_STATE": state, "WCRT_BIN": str(bin_dir)}
+
+
+@pytest.fixture
+def run_probe(probe_env, tmp_path):
+    def run(script, *args, **env):
+        command = [TOP / "probes" / f"{script.removesuffix('.sh')}.sh", *map(str, args)]
+        return subprocess.run(
+            command, cwd=tmp_path, env=probe_env | env, capture_output=True, text=True, timeout=300
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def needs_rt(bin_dir):
+    if subprocess.run([bin_dir / "netio", "--dry-run"], capture_output=True).returncode:
+        pytest.skip("SCHED_FIFO is refused: run as root")
+
+
+@pytest.fixture(scope="session")
+def needs_perf(needs_rt):
+    if (
+        os.geteuid()
+        or not shutil.which("perf")
+        or subprocess.run(["perf", "probe", "--list"], capture_output=True).returncode
+    ):
+        pytest.skip("needs root and a perf that can set probes")
+
+
+class EmulatedBoard:
+    def __init__(self, guest, board):
+        self.guest, self.board = guest, board
+        self.run, self.push = board.run, board.push
+        self._names = (f"test-{number}" for number in itertools.count(1))
+
+    def boot(self, kernel):
+        from wcrt.study.board import Boot
+
+        self.board.boot(Boot(kernel))
+
+    def measure(self, script, flags, into):
+        """Runs a probe script, and returns the run's folder under `into`."""
+        from wcrt.study.board import Outcome
+
+        name = next(self._names)
+        self.board.start(script, name, [str(flag) for flag in flags])
+        outcome, why = self.board.follow(script, name, print)
+        assert outcome is Outcome.DONE, why
+        self.board.fetch(script, name, into / name)
+        return into / name
+
+
+@pytest.fixture(scope="module")
+def board():
+    """The emulated board, on PREEMPT_RT. Even an idle guest takes a core, so it ends with the module."""
+    from wcrt.study.board import Boot
+    from wcrt.study.targets import Emulated
+
+    if not shutil.which("qemu-system-aarch64"):
+        pytest.skip("needs qemu-system-arm")
+    with Emulated(1, print).open_guest(Boot("rt")) as (guest, board):
+        yield EmulatedBoard(guest, board)
