@@ -28,12 +28,16 @@ save_record() {
 }
 
 # spawn_gated GATE COMMAND...: the process exists, so perf can attach, but waits for open_gate.
+# Until then it runs errands: a word sent to the gate is a wcrt-tool command, run as its child.
 spawn_gated() {
 	gate=$work/gate-$1
 	shift
-	mkfifo "$gate" || exit 2
+	mkfifo "$gate" "$gate.answer" || exit 2
 	# shellcheck disable=SC2016 # for the inner shell
-	spawn sh -c 'read -r _ <"$0" && exec "$@"' "$gate" "$@"
+	spawn sh -c 'while read -r errand <"$0"; do
+		[ -n "$errand" ] || { shift && exec "$@"; }
+		"$1" "$errand" >"$0.answer"
+	done' "$gate" "$tool" "$@"
 }
 
 open_gate() {
@@ -103,7 +107,6 @@ save_run() {
 finish() {
 	trap : INT TERM HUP PIPE
 	[ -n "$began" ] || [ -z "$workload_pid" ] || end_process TERM "$workload_pid"
-	[ -z "${cost_pid:-}" ] || [ -n "$functions_pid" ] || end_process TERM "$cost_pid"
 	stop_load
 	[ -z "$began" ] || after_workload
 	stop_tracing

@@ -105,13 +105,12 @@ start_perf() {
 
 start_function_recording() {
 	add_uprobes
-	spawn_gated cost "$tool" probe-cost >"$work/probe-cost"
-	cost_pid=$!
 	start_perf functions -e "$group:*" -o "$work/functions/perf.data" --mmap-pages 1024 \
-		--max-size "$((memory_kb / 8))K" -p "$workload_pid,$cost_pid"
+		--max-size "$((memory_kb / 8))K" -p "$workload_pid"
 	functions_pid=$perf_pid
-	open_gate cost
-	reap "$cost_pid" && noted probe-cost && probe_cost_ns=$noted
+	# A child inherits the probes. Attached to a second process, perf would spin once that had exited.
+	say probe-cost >"$gate"
+	read -r probe_cost_ns <"$gate.answer" || probe_cost_ns=null
 }
 
 # start_pruned NAME EVENTS ARGUMENT...
