@@ -81,8 +81,6 @@ absolute() {
 	esac
 }
 
-runs=$(absolute "${WCRT_RUNS:-runs}")
-
 find_run() {
 	if [ "$1" != "${1#*/}" ] || { [ -d "$1" ] && [ ! -d "$runs/$1" ]; }; then
 		absolute "$1"

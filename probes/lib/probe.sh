@@ -110,6 +110,7 @@ check_basics() {
 
 main() {
 	check_basics
+	runs=$(absolute "${WCRT_RUNS:-runs}")
 	command_json=$("$tool" array "$script" "$@")
 
 	# Take our options out of "$@" and leave the workload's, in order.
