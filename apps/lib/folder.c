@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -109,22 +110,23 @@ void folder_release_reserve(const char *path)
 		unlink(reserve);
 }
 
-/* The link is how the spool is found again after a kill. */
+/* The link is how the spool is found again after a kill, so it comes first. */
 static int make_spool(struct folder *folder, const char *parent)
 {
-	char absolute[PATH_MAX], link[PATH_MAX];
+	char absolute[PATH_MAX], link[PATH_MAX], name[64];
+	uint64_t seed = now_ns() ^ (uint64_t)getpid() << 40;
 
 	if (!realpath(parent, absolute))
 		return cannot_write(parent);
-	if (join_path(folder->spool, absolute, SPOOL_PREFIX "XXXXXX") ||
-	    join_path(link, folder->path, SPOOL_LINK))
+	snprintf(name, sizeof(name), SPOOL_PREFIX "%016" PRIx64, next_random(&seed));
+	if (join_path(folder->spool, absolute, name) || join_path(link, folder->path, SPOOL_LINK))
 		return -1;
-	if (!mkdtemp(folder->spool))
-		return cannot_write(parent);
-	if (!symlink(folder->spool, link))
+	if (symlink(folder->spool, link))
+		return cannot_write(link);
+	if (!mkdir(folder->spool, 0700))
 		return 0;
-	cannot_write(link);
-	rmdir(folder->spool);
+	cannot_write(parent);
+	unlink(link);
 	return -1;
 }
 

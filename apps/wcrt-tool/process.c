@@ -9,14 +9,18 @@
 #include "files.h"
 #include "stop.h"
 #include "tool.h"
+#include "units.h"
 
 /* The lock belongs to the open file, so it lasts while the shell keeps that open. */
 void lock_input(char **words)
 {
-	(void)words;
-	/* A follower holds it for an instant when it looks, so try for a moment. */
-	for (int tries = 5; flock(STDIN_FILENO, LOCK_EX | LOCK_NB); tries--) {
-		if (!tries)
+	int64_t began_ns = now_ns();
+	int64_t patience_ns = 100 * MS; /* a follower holds it for an instant when it looks */
+
+	if (words[0])
+		parse_duration(words[0], &patience_ns);
+	while (flock(STDIN_FILENO, LOCK_EX | LOCK_NB)) {
+		if (now_ns() - began_ns > patience_ns)
 			exit(EXIT_FAILURE);
 		sleep_until(now_ns() + 20 * MS);
 	}
@@ -28,15 +32,26 @@ void lock_input(char **words)
  */
 void run_bound(char **words)
 {
-	pid_t script = getppid();
+	const char *script = getenv("WCRT_SCRIPT_PID");
+	pid_t parent = getppid();
 
 	setpgid(0, 0);
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTTOU, SIG_IGN);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
-	if (getppid() == script)
-		execvp(words[0], words);
+	/* If the script died before we looked, our parent is already another. */
+	if (getppid() != parent || (script && kill(atoi(script), 0)))
+		exit(EXIT_FAILURE);
+	execvp(words[0], words);
 	stop_because("cannot run %s: %m", words[0]);
+}
+
+void wait_until_bound(char **words)
+{
+	pid_t pid = atoi(words[0]), group;
+
+	while ((group = getpgid(pid)) >= 0 && group != pid)
+		sleep_until(now_ns() + MS);
 }
 
 void follow_log(char **words)

@@ -3,6 +3,7 @@
 
 void lock_input(char **words);
 void run_bound(char **words);
+void wait_until_bound(char **words);
 void follow_log(char **words);
 void watch_board(char **words);
 void prune_trace(char **words);

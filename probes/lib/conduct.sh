@@ -40,8 +40,10 @@ spawn_gated() {
 	done' "$gate" "$tool" "$@"
 }
 
+# Opened for reading too, and left open: the script must not block if the process has been killed.
 open_gate() {
-	echo >"$work/gate-$1"
+	exec 4<>"$work/gate-$1"
+	echo >&4
 }
 
 launch() {
@@ -114,10 +116,6 @@ finish() {
 	if [ -f "$out/run.json" ]; then
 		save_run
 		[ -z "$detach" ] || cp "$state/log" "$out/log.txt" 2>/dev/null
-	else
-		# Nothing was measured, and the folder was empty when we took it.
-		rm -rf "$out/system" "$out/probe.json"
-		rmdir "$out" 2>/dev/null
 	fi
 	clean_up
 	[ -z "$dedicated" ] || sync
@@ -125,6 +123,9 @@ finish() {
 }
 
 conduct() {
+	# Not $$, which is another's once we are detached.
+	WCRT_SCRIPT_PID=$(exec sh -c 'echo $PPID')
+	export WCRT_SCRIPT_PID
 	trap finish EXIT
 	trap 'on_signal INT 130' INT
 	trap 'on_signal TERM 143' TERM

@@ -6,6 +6,7 @@
 
 state=${WCRT_STATE:-/dev/shm/wcrt-$(id -u)}
 work=$state/work
+orphans_get=20s
 
 # note NAME TEXT, and noted NAME, which sets `noted` or fails.
 note() {
@@ -13,7 +14,20 @@ note() {
 }
 
 noted() {
-	[ -f "$work/$1" ] && noted=$(cat "$work/$1")
+	[ -f "$work/$1" ] && noted=$(cat "$work/$1") && [ -n "$noted" ]
+}
+
+# tidy_run FOLDER: brings its spool home, and removes what a kill left half-written.
+tidy_run() {
+	"$tool" recover "$1"
+	rm -f "$1"/*.tmp "$1"/samples/*/*.tmp "$1"/trace/*.tmp
+	for packed in "$1"/samples/*/*.csv.gz; do
+		[ ! -f "${packed%.gz}" ] || rm -f "$packed"
+	done
+	[ ! -f "$1/run.json" ] || return 0
+	# Nothing was measured, and the folder was empty when we took it.
+	rm -rf "$1/system" "$1/probe.json" "$1"/samples/*/peaks.csv
+	rmdir "$1"/samples/* "$1/samples" "$1" 2>/dev/null
 }
 
 clean_up() {
@@ -24,7 +38,7 @@ clean_up() {
 		rm -rf "$noted"
 	fi
 	if noted run; then
-		"$tool" recover "$noted"
+		tidy_run "$noted"
 	fi
 	rm -rf "$work"
 }
@@ -36,8 +50,18 @@ take_lock() {
 		die "$state is another user's (remove it, or name another folder in WCRT_STATE)"
 	fi
 	exec 9>>"$state/lock"
-	"$tool" lock <&9 ||
+	patience=100ms
+	! noted pid || [ -d "/proc/$noted" ] || patience=$orphans_get
+	"$tool" lock "$patience" <&9 ||
 		die "another probe script is running, and two would disturb each other (wait, or end it with --stop)"
+}
+
+# A killed script's children take a moment to save and end. All of them inherit this second lock.
+wait_for_orphans() {
+	[ ! -d "$work" ] || [ ! -f "$state/family" ] || "$tool" lock "$orphans_get" <"$state/family"
+	rm -f "$state/family"
+	exec 8>"$state/family"
+	"$tool" lock <&8
 }
 
 make_run_folder() {
@@ -65,24 +89,27 @@ make_scratch() {
 		scratch=$work
 		return
 	fi
-	scratch=$(mktemp -d "$medium/wcrt-scratch.XXXXXX" 2>/dev/null) ||
-		die "cannot write in $medium (free some space, or give --file a path on another disk)"
-	note scratch "$scratch"
+	scratch=$(mktemp -u "$medium/wcrt-scratch.XXXXXX" 2>/dev/null) && note scratch "$scratch" &&
+		mkdir -m 700 "$scratch" 2>/dev/null && return
+	die "cannot write in $medium (free some space, or give --file a path on another disk)"
 }
 
 open_session() {
 	take_lock
+	wait_for_orphans
 	clean_up
 	mkdir "$work" || exit 2
+	note pid $$
 	trap clean_up EXIT
 	make_scratch
 	make_run_folder
-	note pid $$
 }
 
 # spawn COMMAND...: starts it in the background, as $!. It cannot outlive the script.
 spawn() {
 	"$tool" bound "$@" </dev/null 9>&- &
+	# Until then it is a copy of this shell, whose traps would swallow a signal.
+	"$tool" started $!
 }
 
 # reap PID: waits, even through signals, and returns its status.

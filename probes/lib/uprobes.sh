@@ -38,9 +38,15 @@ libc_of() {
 	LD_TRACE_LOADED_OBJECTS=1 "$1" | sed -n 's/.*libc\.so[.0-9]* => \(.*\) (0x.*/\1/p'
 }
 
-perf_probe() {
+# perf only works out the definitions. It would refuse to add one whose name any group has.
+define_probes() {
 	note group "$group"
-	"$perf" probe "$@" >"$work/perf-probe.log" 2>&1 && return
+	{ "$perf" probe "$@" >"$work/definitions" && cat "$work/definitions" >>"$tracefs/uprobe_events"; } \
+		2>"$work/perf-probe.log"
+}
+
+perf_probe() {
+	define_probes "$@" && return
 	die "perf probe failed on $2: $(grep . "$work/perf-probe.log" | head -n 1) (pass --probes events to go without)"
 }
 
@@ -60,7 +66,7 @@ add_function_probes() {
 	wanted=$*
 	set --
 	for name in $wanted; do
-		set -- "$@" -a "$group:$name=$name" -a "$group:$name=$name%return"
+		set -- "$@" -D "$group:$name=$name" -D "$group:$name=$name%return"
 	done
 	perf_probe -x "$binary" "$@"
 	for name in $wanted; do
@@ -70,7 +76,7 @@ add_function_probes() {
 
 add_mark_probes() {
 	for name in $marks; do
-		perf_probe -x "$app" -a "$group:$name=$name"
+		perf_probe -x "$app" -D "$group:$name=$name"
 		describe_probe "$name" "$name"
 	done
 }
@@ -78,8 +84,7 @@ add_mark_probes() {
 add_line_probes() {
 	for line in $lines; do
 		[ -n "$line_function" ] || die "this script has no function to probe by line"
-		note group "$group"
-		"$perf" probe -x "$app" -a "$group:line_$line=$line_function:$line" >/dev/null 2>&1 ||
+		define_probes -x "$app" -D "$group:line_$line=$line_function:$line" ||
 			die "cannot probe line $line of $line_function (--list-lines numbers those that can be)"
 		describe_probe "$line_function:$line" "line_$line"
 	done
@@ -87,7 +92,7 @@ add_line_probes() {
 
 add_uprobes() {
 	# The twin only prices a probe, so it is not among the run's functions.
-	perf_probe -x "$tool" -a "$group:twin=probed_twin" -a "$group:twin=probed_twin%return"
+	perf_probe -x "$tool" -D "$group:twin=probed_twin" -D "$group:twin=probed_twin%return"
 	# shellcheck disable=SC2086 # lists of words
 	add_function_probes "$app" $app_functions
 	# shellcheck disable=SC2086
@@ -96,10 +101,18 @@ add_uprobes() {
 	add_line_probes
 }
 
+# A killed perf takes a while to let go of its probes.
 remove_uprobes() {
 	noted group && find_tracefs || return 0
+	tries=30
 	for event in "$tracefs/events/$noted"/*/; do
 		event=${event%/}
-		[ ! -d "$event" ] || say "-:$noted/${event##*/}" >>"$tracefs/uprobe_events"
+		while [ -d "$event" ] && ! say "-:$noted/${event##*/}" 2>/dev/null >>"$tracefs/uprobe_events"; do
+			[ $((tries -= 1)) -gt 0 ] || {
+				say "Warning: the probes $noted:* are in use and stay (perf probe -d removes them)."
+				return
+			}
+			sleep 1
+		done
 	done
 }
