@@ -155,12 +155,13 @@ int wcrt_start(const struct wcrt_config *config)
 	return 0;
 }
 
-struct wcrt_task *wcrt_task(void)
+struct wcrt_task *wcrt_add_task(void)
 {
 	struct wcrt_task *task;
 
 	if (state != RECORDING) {
-		stop_because("wcrt_task was called with no run under way (call wcrt_start first)");
+		stop_because(
+			"wcrt_add_task was called with no run under way (call wcrt_start first)");
 		return NULL;
 	}
 	task = allocate(sizeof(*task));

@@ -2,7 +2,7 @@
  * wcrt's recorder, for your own program. Link with -lwcrt -pthread.
  *
  *	wcrt_start(&config);                 once in a process
- *	task = wcrt_task();                  in each measured thread, once it has its priority
+ *	task = wcrt_add_task();              in each measured thread, once it has its priority
  *	for (;;) {
  *		sleep until release_ns
  *		wcrt_begin(task, release_ns);
@@ -43,7 +43,7 @@ struct wcrt_task;
 int wcrt_start(const struct wcrt_config *config);
 
 /* Enters the calling thread in the run. The result is that thread's alone, or NULL on failure. */
-struct wcrt_task *wcrt_task(void);
+struct wcrt_task *wcrt_add_task(void);
 
 /* CLOCK_MONOTONIC in nanoseconds: the clock of every time here. */
 int64_t wcrt_now(void);
