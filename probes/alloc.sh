@@ -11,7 +11,7 @@ probe_functions alloc_task
 probe_marks main_entry start_alloc end_alloc
 probe_lines_of alloc_task
 
-record_events sched:sched_switch syscalls:sys_enter_brk syscalls:sys_enter_mmap syscalls:sys_enter_munmap
+record_events syscalls:sys_enter_brk syscalls:sys_enter_mmap syscalls:sys_enter_munmap
 
 anatomy=
 
@@ -21,14 +21,19 @@ script_option() {
 	[ "$1" = --anatomy ] || return 0
 	anatomy=yes
 	trace=all
-	record_events kmem:kmalloc kmem:kmem_cache_alloc kmem:mm_page_alloc page-faults/period=1/
+	record_events kmem:kmalloc kmem:kmem_cache_alloc kmem:mm_page_alloc
+}
+
+# A count from a trace with gaps would be too low.
+is_traced_whole() {
+	[ "$probes/$trace/$lost_events" = functions/all/0 ] &&
+		grep -qs '"sched:sched_switch"' "$out"/trace/*.json && grep -qs '"page-faults"' "$out"/trace/*.json
 }
 
 summarise_run() {
 	[ -n "$anatomy" ] || return 0
-	if [ "$probes" != functions ] || [ "$lost_events" != 0 ] ||
-		! grep -qs '"kind": "kernel"' "$out"/trace/*.json; then
-		say "No anatomy: it needs --probes functions, and a kernel trace that lost nothing."
+	if ! is_traced_whole; then
+		say "No anatomy: it needs --probes functions, --trace all and a trace that lost nothing."
 		return
 	fi
 	for window in "$out"/trace/*.txt.gz; do

@@ -12,7 +12,7 @@ workload pi
 probe_functions pi_task pi_lock
 probe_lines_of pi_task
 
-record_events sched:sched_switch sched:sched_pi_setprio
+record_events sched:sched_pi_setprio
 count_events context-switches syscalls:sys_enter_futex
 
 # Each term fires two probes: a thousand runs would be eight million events.

@@ -73,11 +73,14 @@ def save_netio(folder, planted):
         options = {"write": "buffered", "durable": forced}
         save(folder / f"buffered-{forced}", "netio", "events", options, {"cycles": cycles, "writes": writes})
     during_ns = 2 * MS if planted else 50 * MS
-    trace(folder / "buffered-False", 1, "kernel", [
+    events = ("sched:sched_switch", "mmc:mmc_request_start")
+    lines = [
         event_line(BOOT_NS + write * STEP + during_ns, event, tid=WRITER)
         for write in range(0, 50, 10)
-        for event in ("sched:sched_switch", "mmc:mmc_request_start")
-    ])  # fmt: skip
+        for event in events
+    ]
+    trace(folder / "buffered-False", 1, "kernel", [], ["page-faults"])
+    trace(folder / "buffered-False", 2, "kernel", lines, events)
 
 
 def save_pi(folder, planted):
@@ -135,7 +138,8 @@ def save_alloc(folder, planted):
     events = [line(case, MS + 1 + at, event) for case in range(3) for at, event in enumerate(during[case])]
     strays = [line(0, 5, anatomy.MMAP), line(0, 3 * MS, anatomy.MMAP), line(0, MS + 5, anatomy.MMAP, 999)]
     trace(run, 1, "functions", marks)
-    trace(run, 2, "kernel", events + strays, [anatomy.BRK, anatomy.MMAP, anatomy.PAGE_ALLOC, "page-faults"])
+    trace(run, 2, "kernel", events + strays, [anatomy.BRK, anatomy.MMAP, anatomy.PAGE_ALLOC])
+    trace(run, 3, "kernel", [line for line in events if "page-faults" in line], ["page-faults"])
 
 
 def make_paper(folder, planted=True):
@@ -189,7 +193,7 @@ def test_nothing_is_concluded_from_threads_that_do_not_contend(tmp_path, written
 
 
 def test_without_an_sd_card_the_coincidence_is_not_judged(tmp_path):
-    text = make_paper(tmp_path) / "buffered-False/trace/000001.txt"
+    text = make_paper(tmp_path) / "buffered-False/trace/000002.txt"
     text.write_text(text.read_text().replace("mmc:mmc_request_start", "block:block_rq_issue"))
     assert unjudged(tmp_path) == {"Slow writes coincide with sched_switch and mmc_request_start"}
 

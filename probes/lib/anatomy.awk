@@ -1,5 +1,5 @@
-# Reads "TIME PID EVENT" lines in time order. For each process of `alloc --anatomy`, counts the
-# kernel's events from main_entry to start_alloc, and from there to end_alloc.
+# Reads "TIME PID EVENT" lines in time order. For the first three processes of `alloc --anatomy`,
+# counts the kernel's events from main_entry to start_alloc, and from there to end_alloc.
 
 function row(title, from, cells,    i) {
 	printf "%-15s%-13s", title, from
@@ -25,7 +25,8 @@ BEGIN {
 
 { sub(/\/.*/, "", $3); sub(/.*:/, "", $3) }
 
-$3 == "main_entry" { process = $2; specimen = specimens[seen++ % 3 + 1] }
+$3 == "main_entry" { process = $2; specimen = specimens[++seen] }
+seen > 3 { next }
 $2 != process { next }
 $3 == "start_alloc" { report(specimen, "main_entry") }
 $3 == "end_alloc" { report("", "start_alloc"); process = "" }

@@ -1,13 +1,14 @@
 """What the kernel did for one malloc: its events, counted between the marks in the process."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import polars as pl
 
+from wcrt.model.records import Coverage
 from wcrt.model.run import Run
-from wcrt.model.trace import Window
 
 BRK, MMAP, PAGE_ALLOC = "syscalls:sys_enter_brk", "syscalls:sys_enter_mmap", "kmem:mm_page_alloc"
 EVENTS = {
@@ -19,9 +20,10 @@ EVENTS = {
     "page-faults": "Faults",
 }
 MARKS = ("main_entry", "start_alloc", "end_alloc")
+_BARE_EVENT = pl.col("event").str.replace("/.*", "")
 
 Counts = Mapping[str, int | None]
-"""By event. None where it was not recorded."""
+"""By event. None where no window that lost nothing covers it."""
 
 
 @dataclass(frozen=True)
@@ -35,22 +37,18 @@ class Specimen:
 
 
 def specimens(run: Run) -> list[Specimen]:
-    """One for each process whose three marks lie in a kernel trace that lost nothing."""
+    """One for each process that passed the three marks."""
     marks = _marks(run)
-    found: dict[int, Specimen] = {}
-    for window in run.trace:
-        if window.coverage.kind != "kernel" or window.coverage.lost or not marks:
-            continue
-        events = window.read_events().select("time_ns", "pid", pl.col("event").str.replace("/.*", ""))
-        for process, size, touched in run.headline.rows("process", "bytes", "touched").iter_rows():
-            times = marks.get(process)
-            if times and any(
-                low <= times[0] and times[2] <= high for low, high in window.coverage.covered_ns
-            ):
-                own = events.filter(pl.col("pid") == process)
-                counts = (_counted(window, own, times[at], times[at + 1]) for at in (0, 1))
-                found[process] = Specimen(size, touched > 0, *counts)
-    return list(found.values())
+    windows = [
+        (window.coverage, window.read_events().select("time_ns", "pid", _BARE_EVENT))
+        for window in run.trace
+        if marks and window.coverage.kind == "kernel" and not window.coverage.lost
+    ]
+    return [
+        Specimen(size, touched > 0, *(_counted(windows, process, *span) for span in pairwise(marks[process])))
+        for process, size, touched in run.headline.rows("process", "bytes", "touched").iter_rows()
+        if process in marks
+    ]
 
 
 def _marks(run: Run) -> dict[int, list[int]]:
@@ -68,6 +66,13 @@ def _marks(run: Run) -> dict[int, list[int]]:
     }
 
 
-def _counted(window: Window, events: pl.DataFrame, start_ns: int, end_ns: int) -> Counts:
-    seen = Counter(events.filter(pl.col("time_ns").is_between(start_ns, end_ns))["event"])
-    return {event: seen[event] if event in window.coverage.events else None for event in EVENTS}
+def _counted(
+    windows: Sequence[tuple[Coverage, pl.DataFrame]], pid: int, start_ns: int, end_ns: int
+) -> Counts:
+    counts: dict[str, int | None] = dict.fromkeys(EVENTS)
+    for coverage, events in windows:
+        if any(low <= start_ns and end_ns <= high for low, high in coverage.covered_ns):
+            own = events.filter(pl.col("pid") == pid, pl.col("time_ns").is_between(start_ns, end_ns))
+            seen = Counter(own["event"])
+            counts |= {event: seen[event] for event in EVENTS if event in coverage.events}
+    return counts

@@ -84,7 +84,7 @@ def _anatomy(groups: Sequence[Group], emulated: bool) -> Block:
         for mark, counts in zip(anatomy.MARKS, (specimen.before, specimen.during), strict=False)
     ]
     if not rows:
-        return "The anatomy of malloc needs --probes functions, and a kernel trace that lost nothing."
+        return "The anatomy of malloc needs --probes functions."
     note = "Kernel events from each mark to the next. The last mark, end_alloc, comes just before free."
     columns = ("Runs", "Block", "After", *anatomy.EVENTS.values())
     return Sheet("The anatomy of one malloc", columns, rows, note, emulated)

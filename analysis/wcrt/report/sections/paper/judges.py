@@ -65,7 +65,7 @@ def _writes_with_events(run: Run) -> tuple[pl.DataFrame, bool]:
     writes = safe_writes(run).with_columns(end=pl.col(START) + pl.col(DURATION))
     parts, has_card = [writes.clear().with_columns(switched=False, mmc=False)], False
     for window in run.trace:
-        if window.coverage.kind != "kernel" or window.coverage.lost:
+        if _SWITCH not in window.coverage.events or window.coverage.lost:
             continue
         events = window.read_events()
         times = {
