@@ -3,10 +3,10 @@
 Commands import Polars and the rest inside their function, so that `--help` is instant.
 """
 
+import gc
 import os
 import signal
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -31,6 +31,8 @@ app.command()(check.check)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"wcrt {version('wcrt')}")
         raise typer.Exit
 
@@ -46,6 +48,9 @@ def _root(
 
 def main() -> None:
     """Python exits with 1 on a crash, which here means a missed deadline. So nothing may escape."""
+    # Start-up is half of a short command: spare it collections and a pool of threads that nothing uses.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -64,6 +69,8 @@ def main() -> None:
         if os.environ.get("WCRT_DEBUG"):
             raise
         _fail(f"internal error ({error!r}): please report it, with the output under WCRT_DEBUG=1")
+    finally:
+        gc.freeze()  # or Python searches every object for cycles on its way out
 
 
 def _fail(message: str) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Integers = NDArray[np.int64]
 
-_SAMPLES_PER_SORT = 1 << 22
+_SAMPLES_PER_SORT = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Distribution:
     @classmethod
     def unknown(cls) -> "Distribution":
         """For sources that give only a few figures, which the reader adds with `replace`."""
-        return replace(cls.of([]), samples=None, overflows=None)
+        return replace(cls.of([]), samples=None)
 
     @cached_property
     def binned(self) -> int:

@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from wcrt.model.distribution import Distribution
+from wcrt.model.errors import WcrtError
 from wcrt.model.records import Column, Totals
 
 START = "start_ns"
@@ -38,6 +39,8 @@ class Table:
     """Set when not every row was kept."""
     read_peaks: RowReader | None = None
     """Beside a summary: the longest span of each second."""
+    source: str = ""
+    """Where it is stored, for messages."""
     timed: bool = True
     """False when the source has no clock, so that `start_ns` only numbers the rows."""
 
@@ -52,7 +55,11 @@ class Table:
         )
         if self.totals is None or not self.totals.rows or kept.samples is None:
             return kept
-        lost = max(0, self.totals.rows - kept.samples)
+        lost = self.totals.rows - kept.samples
+        if lost < 0:
+            raise WcrtError(
+                f"{self.source}: has more rows than end.json counts: files of two runs were mixed"
+            )
         maxima = [value for value in (kept.max_ns, self.totals.max_ns) if value is not None]
         return replace(kept, samples=kept.samples + lost, lost=lost, max_ns=max(maxima, default=None))
 
@@ -93,6 +100,7 @@ class Table:
             columns=tuple(other for other in self.columns if other.kind in ("thread", "status")),
             totals=self.totals and self.totals.model_copy(update={"max_ns": None, "misses": None}),
             read_rows=read_rows,
+            source=self.source,
             timed=self.timed,
         )
 

@@ -1,16 +1,16 @@
 """Bounded reading of files that may be gzipped, cut off, enormous or not text at all."""
 
 import codecs
-import gzip
 import json
-import zlib
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from io import BufferedIOBase, IncrementalNewlineDecoder
 from pathlib import Path
 from typing import Any, TypeVar
 
+from isal import igzip, igzip_lib
 from pydantic import ValidationError
 
 from wcrt.model.errors import WcrtError
@@ -25,6 +25,7 @@ LINE_LIMIT = MIB
 _EXPANSION_LIMIT = 200
 _BLOCK = 4 * MIB
 _HEAD = 256 * 1024
+_JSON_OBJECT = re.compile(r'^[ \t]*(\{)\s*"', re.MULTILINE)
 _GZIP_MAGIC = b"\x1f\x8b"
 _OTHER_ARCHIVES = {
     b"PK\x03\x04": "a zip archive or a spreadsheet: unpack it, or save the sheet as CSV",
@@ -37,14 +38,19 @@ _OTHER_ARCHIVES = {
 R = TypeVar("R", bound=Record)
 
 
+# ISA-L unpacks twice as fast as zlib, but ships few types.
+_unpacked: Callable[[BufferedIOBase], BufferedIOBase] = igzip.open
+_DAMAGED_GZIP: Any = (igzip.BadGzipFile, igzip_lib.IsalError)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[BufferedIOBase]:
     try:
         if path.exists() and not path.is_file():
             raise WcrtError(f"{path}: not a regular file (save a pipe's output to a file first)")
         with path.open("rb") as file:
-            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-    except (gzip.BadGzipFile, zlib.error) as error:
+            yield _unpacked(file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+    except _DAMAGED_GZIP as error:
         raise WcrtError(f"{path}: damaged gzip data ({error}): copy the file again") from None
     except OSError as error:
         raise WcrtError(f"{path}: cannot read it: {error.strerror}") from None
@@ -80,15 +86,15 @@ def whole_lines(data: bytes) -> bytes:
     return data[: data.rfind(b"\n") + 1]
 
 
-def parse_json(path: Path, text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise WcrtError(f"{path}: damaged or unfinished JSON ({error}): copy the file again") from None
-
-
 def read_json(path: Path) -> Any:
-    return parse_json(path, read_bytes(path).decode("utf-8-sig", "replace"))
+    try:
+        return json.loads(read_bytes(path).decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError) as error:
+        raise _bad_json(path, error) from None
+
+
+def _bad_json(path: Path, why: object) -> WcrtError:
+    return WcrtError(f"{path}: damaged or unfinished JSON ({why}): copy the file again")
 
 
 def validated(path: Path, kind: type[R], value: Any) -> R:
@@ -117,6 +123,19 @@ class Document:
 
     def text(self) -> str:
         return "".join(self._decoded(WHOLE_FILE_LIMIT))
+
+    def json_objects(self) -> list[Any]:
+        """At least one. Tools print their other output before, between and after them."""
+        text, objects, end = self.text(), [], 0
+        try:
+            while start := _JSON_OBJECT.search(text, end):
+                found, end = json.JSONDecoder().raw_decode(text, start.start(1))
+                objects.append(found)
+        except (ValueError, RecursionError) as error:
+            raise _bad_json(self.path, error) from None
+        if not objects:
+            raise _bad_json(self.path, "no object starts in it")
+        return objects
 
     def blocks(self) -> Iterator[str]:
         """Megabytes of whole lines at a time. Only the last may lack its line end."""

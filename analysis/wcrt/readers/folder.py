@@ -107,7 +107,12 @@ def _table(
     if declared.file:
         return _from_other_tool(table, _inside(run, declared.file), cut_short)
     folder = _inside(run, "samples", name)
-    table = replace(table, columns=declared.columns, totals=ending.tables.get(name) if ending else None)
+    table = replace(
+        table,
+        source=str(folder),
+        columns=declared.columns,
+        totals=ending.tables.get(name) if ending else None,
+    )
     if (folder / "histogram.csv").exists():
         return _from_summary(table, folder), ()
     return replace(table, read_rows=Chunks(chunk_files(folder), cut_short)), ()

@@ -21,12 +21,13 @@ def read_events(path: Path) -> pl.DataFrame:
     text = whole_lines(read_bytes(path, WINDOW_LIMIT, salvage=True)).decode("utf-8", "replace")
     lines = pl.Series("line", [text]).str.split("\n").explode().to_frame().with_row_index("number", 1)
     del text
-    lines = lines.filter(_LINE != "", ~_LINE.str.starts_with("#"))
+    lines = lines.filter(_LINE != "")
     is_frame = _LINE.str.starts_with("\t")
     events = _split(lines.filter(~is_frame))
     is_odd = pl.any_horizontal(pl.col("time_ns", "cpu", "pid", "tid", "event").is_null())
     if (odd := events.filter(is_odd)).height:
         events = pl.concat([events.filter(~is_odd), _match(odd.select("number", "line"))]).sort("number")
+        events = events.filter(~(is_odd & _LINE.str.starts_with("#")))  # perf's own remarks
     if (unread := events.filter(is_odd)).height:
         number, line = unread.select("number", "line").row(0)
         raise WcrtError(f"{path}: line {number:,} is not a perf script event: {line.strip()[:80]!r}")

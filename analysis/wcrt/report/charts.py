@@ -36,9 +36,7 @@ class Frame:
 
     def x(self, field: str = "us") -> alt.X:
         span = self.bins.range_us
-        scale = alt.Scale(
-            type="log" if self.bins.is_log else "linear", domain=span, nice=False, zero=False, clamp=True
-        )
+        scale = alt.Scale(type="log" if self.bins.is_log else "linear", domain=span, nice=False, clamp=True)
         axis = time_axis(capitalised(self.measures), span if self.bins.is_log else None)
         return alt.X(f"{field}:Q", scale=scale, axis=axis)
 
@@ -56,14 +54,8 @@ def histogram(
 ) -> alt.LayerChart:
     """Overlaid, on a log count axis, with each maximum marked. A click on the legend singles one out."""
     bars = pl.concat([_bars(frame.bins, name, one) for name, one in distributions.items()])
-    top = (
-        10
-        ** (
-            np.log10(max([10.0, *bars["count"]]) / _FLOOR)
-            / max(0.4, 1 - (_LABEL_HEIGHT * len(distributions) + 6) / frame.height)
-        )
-        * _FLOOR
-    )
+    under_labels = max(0.4, 1 - (_LABEL_HEIGHT * len(distributions) + 6) / frame.height)
+    top = _FLOOR * (max([10.0, *bars["count"]]) / _FLOOR) ** (1 / under_labels)
     axis = alt.Axis(title="Samples", values=[t for t in log_ticks(1, top, 6) if t >= 1], format="~s")
     y = alt.Y("count:Q", scale=alt.Scale(type="log", domain=[_FLOOR, top], nice=False), axis=axis)
     chosen = alt.selection_point(name=f"chosen{next(_serial)}", fields=["series"], bind="legend")

@@ -120,7 +120,7 @@ def shown(cell: Cell) -> str:
 
 def printable(text: str) -> str:
     """Labels come from files and boards: keep their control characters away from the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
 
 
 def _plain(cell: Cell) -> object:

@@ -10,6 +10,7 @@ import altair as alt
 from altair.utils.schemapi import debug_mode
 
 from wcrt.model.run import EMULATED
+from wcrt.report.sheet import printable
 
 WIDTH = 860
 """Of a chart that fills the page, less its axis."""
@@ -70,7 +71,7 @@ class Series:
 
     def dash(self) -> alt.StrokeDash:
         dashes = DASHES if len(self.names) > 1 else DASHES[1:]
-        return alt.StrokeDash("series:N", scale=self._scale(dashes), legend=None)
+        return alt.StrokeDash("series:N", scale=self._scale(dashes), legend=alt.Legend(title=None))
 
     def shape(self, *, legend: bool = True) -> alt.Shape:
         return alt.Shape(
@@ -131,4 +132,13 @@ def spec(chart: AnyChart, *, emulated: bool) -> dict[str, Any]:
         lines = [*([below] if isinstance(below, str) else below), EMULATED]
         stamp = {"text": EMULATED, "fontSize": 11, "fontWeight": "normal", "color": MUTED}
         result["title"] = title | {"subtitle": lines} if title.get("text") else stamp
-    return result | {"config": _CONFIG}
+    return {**_printable(result), "config": _CONFIG}
+
+
+def _printable(value: Any) -> Any:
+    """A control character in a label makes the SVG invalid, and aborts the converter."""
+    if isinstance(value, dict):
+        return {key: _printable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_printable(item) for item in value]
+    return printable(value) if isinstance(value, str) else value

@@ -37,7 +37,8 @@ def league_summary(league: League) -> Iterator[str]:
         among = f" in {counted(samples, 'sample')}" if samples else ""
         yield f"The {subject} was {worst_case(groups[0].distribution)}{among}."
     elif all(kernels) and len(variants) == 1 and len(kernels) <= _SPELLED_OUT:
-        yield f"The {subject} was {_listed(f'{worst_case(one.distribution)} on {one.kernel}' for one in groups)}."
+        on_each = [f"{worst_case(one.distribution)} on {one.kernel}" for one in groups]
+        yield f"The {subject} was {_listed(on_each)}."
     elif max(len(kernels), len(variants)) <= _SPELLED_OUT:
         for kernel in kernels:
             opening, link = (f"On {kernel} the", "with") if kernel else ("The", "in")

@@ -27,7 +27,7 @@ _REFUSALS = {
     r"^# RTLA osnoise|Operating System Noise": "is rtla osnoise output, which holds no latencies",
     r"IRQ Timer Latency": "is rtla timerlat top output: save that of `rtla timerlat hist`",
     r"^Run status group|^\d;fio-\d|\(groupid=\d": "is fio's text output: run fio with --output-format=json+",
-    r'\A\s*(\{\s*["}]|\[\s*[\[{"\]])': "is JSON, but neither cyclictest's nor fio's: save the samples as CSV",
+    r'^[ \t]*\{\s*"|\A\s*(\{\}|\[\s*[\[{"\]])': "is JSON, but neither cyclictest's nor fio's: use CSV",
     r"\A\s*<[!?a-zA-Z]": "is HTML or XML, which holds no latencies: save the raw file",
 }
 

@@ -13,7 +13,7 @@ from wcrt.model.records import Count, Host, Manifest, Nanoseconds, Record, Threa
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import DURATION, START, WAKE_UP
 from wcrt.model.units import SECOND, US
-from wcrt.readers.files import Document, parse_json, validated
+from wcrt.readers.files import Document, validated
 from wcrt.readers.formats import building
 from wcrt.readers.hints import Hints
 
@@ -47,11 +47,13 @@ def scale(hints: Hints) -> tuple[int, Finding]:
 
 
 def is_json(document: Document) -> bool:
-    return document.head.lstrip().startswith("{") and '"resolution_in_ns"' in document.head
+    return '"resolution_in_ns"' in document.head
 
 
 def read_json(document: Document, hints: Hints) -> Run:
-    content = parse_json(document.path, document.text())
+    content, *more = document.json_objects()
+    if more:
+        raise document.error("holds several runs of cyclictest: put each in a file of its own")
     results = validated(document.path, _Results, content)
     ns = 1 if results.resolution_in_ns else US
     top = max((bucket for thread in results.thread.values() for bucket in thread.histogram), default=-1)

@@ -1,6 +1,5 @@
 """fio's `json` and `json+` output. The headline is the completion latency over all jobs."""
 
-import json
 import re
 from dataclasses import replace
 from typing import Annotated, Any
@@ -60,7 +59,7 @@ def recognise(document: Document) -> bool:
 
 
 def read(document: Document, hints: Hints) -> Run:
-    *earlier, jobs = (_jobs(document, report) for report in _reports(document))
+    *earlier, jobs = (_jobs(document, report) for report in document.json_objects())
     kinds = [kind for kind in ("clat", "lat") if _series(jobs, kind, _DIRECTIONS)]
     if not kinds:
         raise document.error("holds no latencies: fio did no I/O, or ran with gtod_reduce or disable_lat")
@@ -97,21 +96,6 @@ def read(document: Document, hints: Hints) -> Run:
 def _iops(sides: list[_Direction], jobs: list[_Job]) -> float | None:
     """Several jobs may have run one after another, and then their rates do not add."""
     return sum(side.iops for side in sides) if len(jobs) == 1 else None
-
-
-def _reports(document: Document) -> list[Any]:
-    """fio puts notes before its JSON, and its text output after it."""
-    text, reports, end = document.text(), [], 0
-    opening = re.compile(r'^[ \t]*(\{)\s*"', re.MULTILINE)
-    try:
-        while start := opening.search(text, end):
-            report, end = json.JSONDecoder().raw_decode(text, start.start(1))
-            reports.append(report)
-    except (ValueError, RecursionError) as error:
-        raise document.error(f"damaged or unfinished JSON ({error}): copy the file again") from None
-    if not reports:
-        raise document.error("mentions fio, but holds no JSON object")
-    return reports
 
 
 def _jobs(document: Document, report: Any) -> list[_Job]:

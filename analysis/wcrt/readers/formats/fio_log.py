@@ -59,7 +59,7 @@ def read(document: Document, hints: Hints) -> Run:
 
 
 def _kind(document: Document) -> str | None:
-    found = _KIND_IN_NAME.search(document.path.name)
+    found = _KIND_IN_NAME.search(document.path.name.lower())
     return found[1] if found else None
 
 

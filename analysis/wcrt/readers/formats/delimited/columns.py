@@ -120,6 +120,8 @@ def _doubt(layout: Layout, hints: Hints) -> str:
             f"holds no latencies that wcrt can tell: column {layout.name(clocks[0])} looks like timestamps. "
             f"If a column does hold latencies, name it with --column ({_choices(layout)})"
         )
+    if all(_is_bookkeeping(layout.titles[column]) for column in layout.numeric):
+        return f"holds no latencies that wcrt can tell: its only numbers are in {_choices(layout)}"
     message = f"which column holds the latencies? Pass --column with one of: {_choices(layout)}"
     if not any(layout.titles) and len(layout.titles) == 2:
         message += ". For a histogram, add the title line latency_us,count"

@@ -25,14 +25,14 @@ _CELL_LIMIT = 10_000_000
 
 def read_histogram(document: Document, layout: Layout, hints: Hints) -> Run | None:
     """None if the table is no histogram."""
-    is_cyclictests = _is_cyclictests(layout)
-    found = (layout.numeric[0], list(layout.numeric[1:])) if is_cyclictests else _buckets_and_counts(layout)
+    cyclictests = _cyclictests_columns(layout)
+    found = cyclictests or _buckets_and_counts(layout)
     if found is None:
         return None
     bucket, counts = found
     title = layout.titles[bucket]
     scale: int | None
-    if is_cyclictests and not unit_in(title):
+    if cyclictests and not unit_in(title):
         scale, assumed = cyclictest.scale(hints)
         findings = [assumed]
     else:
@@ -48,28 +48,35 @@ def read_histogram(document: Document, layout: Layout, hints: Hints) -> Run | No
     }
     message = "A bare histogram does not say how many samples lay above its last bucket."
     findings += [Finding("no-overflows", Severity.INVALID, message), *layout.findings()]
-    tables = pooled_tables(WAKE_UP if is_cyclictests else measure_in(title), parts)
+    tables = pooled_tables(WAKE_UP if cyclictests else measure_in(title), parts)
     return run_of(document, "CSV histogram", tables, findings)
 
 
-def _is_cyclictests(layout: Layout) -> bool:
+def _cyclictests_columns(layout: Layout) -> tuple[int, list[int]] | None:
     """Its rows, with the trailer stripped: padded to six digits, or under titles such as `core1`."""
-    first, *others = layout.numeric
-    rises = columns.steps(layout, first)
+    threads = [
+        column for column in layout.numeric if set() < set(words(layout.titles[column])) <= _PER_THREAD
+    ]
+    bucket = next((column for column in layout.numeric if column not in threads), layout.numeric[0])
+    counts = [column for column in layout.numeric if column != bucket]
+    rises = columns.steps(layout, bucket)
     if (
-        not others
+        not counts
         or not len(rises)
         or (rises <= 0).any()
-        or columns.is_named_row_number(layout.titles[first])
+        or columns.is_named_row_number(layout.titles[bucket])
     ):
-        return False
-    cells = [cell for column in layout.numeric for cell in layout.cells(column)]
-    if all(re.fullmatch(r"[0-9]{6,}", cell) for cell in cells) and layout.cells(first)[0].startswith("000"):
-        return True
-    titles = [set(words(layout.titles[column])) for column in others]
-    is_per_thread = all(title and title <= _PER_THREAD for title in titles)
-    has_empty_buckets = any(not cell.strip("0.,") for column in others for cell in layout.cells(column))
-    return is_per_thread and has_empty_buckets and bool((rises == 1).all())
+        return None
+    cells = [cell for column in counts for cell in layout.cells(column)]
+    is_padded = layout.cells(bucket)[0].startswith("000") and all(
+        re.fullmatch(r"[0-9]{6,}", cell) for cell in cells
+    )
+    has_empty_buckets = any(not cell.strip("0.,") for cell in cells)
+    return (
+        (bucket, counts)
+        if is_padded or (counts == threads and has_empty_buckets and (rises == 1).all())
+        else None
+    )
 
 
 def _buckets_and_counts(layout: Layout) -> tuple[int, list[int]] | None:
@@ -100,7 +107,7 @@ def _rows(
     notation = layout.notation(document, bucket, hints)
     rows: list[list[int]] = []
     for block in layout.rows(document):
-        block = block.filter(~pl.col("unfinished") | (pl.col("cells").list.len() > counts[-1]))
+        block = block.filter(~pl.col("unfinished") | (pl.col("cells").list.len() > max(bucket, *counts)))
         figures = [nanoseconds(document, block.with_columns(cell=cell_of(bucket)), notation, scale)]
         for column in counts:
             figures.append(_counts(document, block, column))

@@ -25,6 +25,7 @@ from wcrt.readers.hints import Hints
 SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _LINES_EXAMINED = 2000
+_FAILURE = re.compile(r"(?i)[-+]?inf(inity)?|timed? ?out|err(or)?|fail(ed)?|lost|#?[a-z/0]+[!?]")
 _SUMMARY_ROW = (
     r"(?i)^(grand total|sub-?total|totals?|sum|average|avg|mean|median|max(imum)?|min(imum)?|count):?$"
 )
@@ -56,11 +57,12 @@ class Layout:
         """Blocks with the columns `number`, `line` and `cells`. Rows left out are counted."""
         line, cells = pl.col("line"), pl.col("cells")
         width = len(self.titles)
+        has_content = line.str.contains(r'[^\s,;|"`=-]' if width > 1 else r'[^\s,;|"`]')
         for lines in numbered_lines(document):
             lines = lines.filter(
                 pl.col("number") >= self.first_line, ~line.str.contains(r"^\s*#($|[^A-Z]|[A-Z][a-z])")
             )
-            rows = _with_cells(document, lines, self.separator).filter(line.str.contains(r'[^\s,;|"]'))
+            rows = _with_cells(document, lines, self.separator).filter(has_content)
             wordy = rows.filter(line.str.contains(r"\p{L}{2}"))
             if wordy.height:
                 rows = rows.join(self._asides(wordy), on="number", how="anti", maintain_order="left")
@@ -135,16 +137,32 @@ def _is_data(row: Sequence[str], numeric: Sequence[int], width: int) -> bool:
     return fits and any(map(looks_numeric, cells))
 
 
+def _is_bad_data(row: Sequence[str], width: int) -> bool:
+    """Such a row must be complained of, even where it stands first and could pass for a heading."""
+    if len(row) != width:
+        return False
+    return (
+        any(map(looks_numeric, row))
+        if width > 1
+        else row[0].lower() in MISSING or bool(_FAILURE.fullmatch(row[0]))
+    )
+
+
+def _could_be_titles(row: Sequence[str], numeric: Sequence[int]) -> bool:
+    is_words = any(map(words, row)) and not any(map(looks_numeric, row))
+    return is_words and len(row) > numeric[-1] and not _is_bad_data(row, 1)
+
+
 def _titles(above: Sequence[Sequence[str]], numeric: Sequence[int], width: int) -> tuple[Sequence[str], int]:
     """The last row of words above the numbers, and where the rows after it start."""
-    candidates = [
-        at
-        for at, row in enumerate(above)
-        if len(row) > numeric[-1] and any(map(words, row)) and not any(map(looks_numeric, row))
-        if row[0].lower() not in MISSING[1:]
-    ]
+    candidates = [at for at, row in enumerate(above) if _could_be_titles(row, numeric)]
+    if width == 1:  # under the title, `about 12` is a bad value and not a better title
+        candidates = [at for at in candidates if not (at - 1 in candidates and above[at][0][-1].isdigit())]
     if not candidates:
-        return (), len(above)
+        first = len(above)
+        while first and _is_bad_data(above[first - 1], width):
+            first -= 1
+        return (), first
     last = candidates[-1]
     is_units_row = all(len(words(cell)) <= 1 for cell in above[last]) and any(
         unit_in(cell) and len(words(cell)) == 1 for cell in above[last]
@@ -158,6 +176,8 @@ def _titles(above: Sequence[Sequence[str]], numeric: Sequence[int], width: int) 
 def _separator(lines: Sequence[str], hints: Hints) -> str | None:
     if lines and (stated := re.fullmatch(r'"?sep=([,;|\t])"?\s*', lines[0])):
         return stated[1]
+    if lines and re.match(r"\s*0[0-9]{5} [0-9]{6}", lines[0]):  # cyclictest's rows: a space, then tabs
+        return SPACES
     for separator in _SEPARATORS:
         if separator == "," and _commas_are_in_numbers(lines, hints):
             continue

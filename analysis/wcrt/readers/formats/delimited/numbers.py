@@ -64,7 +64,8 @@ class Notation:
         return plain.cast(pl.Float64, strict=False)
 
     def numbers(self, cells: pl.Series) -> pl.Series:
-        if self.decimal == "." and not (plain := cells.cast(pl.Float64, strict=False)).has_nulls():
+        plain = cells.cast(pl.Float64, strict=False)
+        if self.decimal == "." and plain.is_finite().all(ignore_nulls=False):
             return plain
         return cells.to_frame("cell").select(self.number(pl.col("cell"))).to_series()
 

@@ -1,0 +1,123 @@
+import numpy as np
+import polars as pl
+import pytest
+import tool_output
+from run_builder import MS, US, make_run, make_study
+from wcrt_command import refusal, wcrt
+
+from wcrt.model.records import Column
+from wcrt.model.table import Table
+from wcrt.stats.figures import Bursts, bursts
+
+
+def verdict(*arguments):
+    ended = wcrt("check", *arguments, "--json")
+    (only,) = ended.json
+    assert ended.status == {"met": 0, "missed": 1, "inconclusive": 3}[only["verdict"]]
+    return only
+
+
+def ten_minutes(path, **details):
+    return make_run(path, [400 * US] * 6000, period_ns=100 * MS, **details)
+
+
+def test_met_gives_its_margin_and_what_the_evidence_still_allows(tmp_path):
+    found = verdict(ten_minutes(tmp_path), "--deadline", "1ms")
+    assert (found["verdict"], found["margin_us"]) == ("met", 600)
+    assert found["miss_rate_bound"] == pytest.approx(3 / 6000, rel=0.01)
+    assert found["stalls_per_hour_bound"] == pytest.approx(3 * 6, rel=0.01)
+    text = wcrt("check", tmp_path, "--deadline", "1ms").out
+    assert all(part in text for part in ("MET", "600 µs (60%)", "1 in 2,003", "18.0 stalls an hour"))
+
+
+def test_a_sample_on_the_deadline_is_no_miss(tmp_path):
+    assert verdict(ten_minutes(tmp_path), "--deadline", "400us")["verdict"] == "met"
+    assert verdict(tmp_path, "--deadline", "399999ns")["misses"] == 6000
+
+
+def test_missed_gives_the_stalls_and_the_longest_burst_across_chunks(tmp_path):
+    durations = np.full(100, 100 * US)
+    durations[[3, *range(8, 33), 99]] = 5 * MS
+    found = verdict(make_run(tmp_path, durations, chunk_rows=10))
+    assert (found["verdict"], found["misses"], found["stalls"], found["longest_burst"]) == (
+        "missed",
+        27,
+        3,
+        25,
+    )
+
+
+def test_bursts_are_counted_within_each_thread():
+    rows = pl.DataFrame({"duration_ns": [9, 1, 9, 1, 9, 9], "thread": [1, 2, 1, 2, 1, 2]})
+    table = Table(
+        "t", "t", columns=(Column(name="thread", kind="thread"),), read_rows=lambda _: rows.iter_slices(3)
+    )
+    assert bursts(table, 5) == Bursts(stalls=2, longest=3)
+
+
+def test_a_failed_cycle_misses_any_deadline(tmp_path):
+    run = make_run(tmp_path, [US, MS, MS, 9 * MS], status=[0, 1, 2, 1])
+    assert verdict(run, "--deadline", "5ms")["misses"] == 3
+
+
+def test_a_short_run_is_told_how_long_to_be(tmp_path):
+    found = verdict(make_run(tmp_path, [US] * 5000))
+    assert (found["verdict"], found["length_needed_s"]) == ("inconclusive", 600)
+
+
+def test_a_rarer_rate_needs_more_samples(tmp_path):
+    found = verdict(ten_minutes(tmp_path), "--miss-rate", "1e-6")
+    assert (found["verdict"], found["samples_needed"]) == ("inconclusive", 2_995_731)
+    assert found["length_needed_s"] == pytest.approx(299_573.1)
+
+
+def test_repeats_add_their_evidence(tmp_path):
+    for repeat in "ab":
+        make_run(tmp_path / repeat, [US] * 3000, period_ns=100 * MS)
+    assert verdict(tmp_path / "a")["verdict"] == "inconclusive"
+    assert verdict(tmp_path)["verdict"] == "met"
+
+
+@pytest.mark.parametrize(
+    ("time", "result"),
+    [("instruction-counted", "inconclusive"), ("emulated", "inconclusive"), ("virtual", "met")],
+)
+def test_emulated_time_is_never_met(tmp_path, time, result):
+    assert verdict(ten_minutes(tmp_path, time=time))["verdict"] == result
+
+
+def test_a_verdict_on_wake_up_latency_says_so(tmp_path):
+    (tmp_path / "file").write_text(tool_output.cyclictest_histogram([[5] * 3000], 9))
+    ended = wcrt("check", tmp_path / "file", "--deadline", "1ms")
+    assert ended.status == 0 and "wake-up latency only" in ended.out
+
+
+@pytest.mark.parametrize(("deadline", "result"), [("1ms", "inconclusive"), ("4us", "missed")])
+def test_a_histogram_without_its_trailer_can_only_miss(tmp_path, deadline, result):
+    (tmp_path / "file").write_text(tool_output.cyclictest_histogram([[5] * 3000], 9).partition("# Total")[0])
+    assert verdict(tmp_path / "file", "--deadline", deadline)["verdict"] == result
+
+
+def test_an_outlier_seen_only_in_the_trailer_is_a_miss(tmp_path):
+    (tmp_path / "file").write_text(tool_output.cyclictest_histogram([[5] * 3000 + [20, 5000]], 9))
+    found = verdict(tmp_path / "file", "--deadline", "1ms")
+    assert (found["verdict"], found["misses"], found["misses_at_least"]) == ("missed", None, 1)
+
+
+def test_a_study_gets_a_verdict_for_each_group_and_the_worst_status(tmp_path):
+    ended = wcrt("check", make_study(tmp_path), "--json")
+    assert ended.status == 1
+    assert {one["label"]: one["verdict"] for one in ended.json} == {
+        "stock, sync": "missed",
+        "stock, uring": "missed",
+        "rt, sync": "missed",
+        "rt, uring": "inconclusive",
+    }
+
+
+def test_bad_flags(tmp_path):
+    (tmp_path / "file").write_text("latency_us\n5\n")
+    assert "--deadline" in refusal("check", tmp_path / "file")
+    assert "a number and a unit" in refusal("check", tmp_path / "file", "--deadline", "1")
+    for rate in ("0", "2", "1/0", "nan", "often"):
+        assert "--miss-rate" in refusal("check", tmp_path / "file", "--deadline", "1ms", "--miss-rate", rate)

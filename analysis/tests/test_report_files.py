@@ -1,0 +1,115 @@
+import csv
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from run_builder import MS, US, make_run, responses
+from wcrt_command import refusal, wcrt
+
+from wcrt import report
+from wcrt.readers import read, read_all
+from wcrt.report.binning import shared_bins
+from wcrt.report.files import write_atomically
+from wcrt.stats.timeline import timeline
+
+FORMULA = '=HYPERLINK("x") | <b>[bold]\x1b[2J'
+
+
+@pytest.fixture
+def emulated(tmp_path):
+    return make_run(tmp_path / "run", responses(np.random.default_rng(0), 500), time="instruction-counted")
+
+
+@pytest.mark.parametrize("suffix", [".html", ".svg", ".csv", ".md"])
+def test_every_file_says_that_time_is_emulated(tmp_path, emulated, suffix):
+    path = tmp_path / f"report{suffix}"
+    report.write(read_all([emulated]), path)
+    assert "mulated" in path.read_text()
+    report.write(read_all([make_run(tmp_path / "real", [US, 2 * US])]), path)
+    assert "mulated" not in path.read_text()
+
+
+@pytest.mark.parametrize("command", ["stats", "compare", "check"])
+def test_every_command_says_that_time_is_emulated(emulated, command):
+    assert "Emulated time" in wcrt(command, emulated).out
+    assert '"emulated": true' in wcrt(command, emulated, "--json").out
+
+
+def test_pictures_and_json(tmp_path, emulated):
+    starts = {"a.png": b"\x89PNG", "a.pdf": b"%PDF", "a.json": b"{"}
+    assert wcrt("compare", emulated, *(f"-o{tmp_path / name}" for name in starts)).status == 0
+    assert all((tmp_path / name).read_bytes().startswith(start) for name, start in starts.items())
+    assert json.loads((tmp_path / "a.json").read_text())["groups"][0]["samples"] == 500
+
+
+def test_one_outlier_among_a_million_is_drawn(tmp_path):
+    durations = responses(np.random.default_rng(0), 1_000_000, stalls=0)
+    durations[654_321] = 80 * MS
+    run = read(make_run(tmp_path / "run", durations))
+    assert (654_321 * MS, 80 * MS) in timeline(run.headline).peaks.rows()
+    assert shared_bins([run.headline.distribution]).counts(run.headline.distribution).sum() == 1_000_000
+    report.write([run], tmp_path / "plot.svg")
+    bars = [
+        shape.get("d").replace("h", ",").replace("v", ",").strip("MZ").split(",")
+        for shape in ElementTree.parse(tmp_path / "plot.svg").iter()
+        if shape.get("aria-roledescription") == "rect mark"
+    ]
+    left, _, width, height, _ = max([float(number) for number in bar] for bar in bars)
+    assert left > 350 and width >= 1.5 and height >= 8
+
+
+def test_labels_stay_text(tmp_path, emulated):
+    ended = wcrt(
+        "compare",
+        emulated,
+        "--label",
+        FORMULA,
+        *(f"-o{tmp_path}/a.{suffix}" for suffix in ("csv", "md", "svg")),
+    )
+    assert "<b>[bold]" in ended.out and "\x1b" not in ended.out
+    (row,) = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    assert row["Runs"].startswith("'=HYPERLINK")
+    assert r"\| \<b\>\[bold\]" in (tmp_path / "a.md").read_text()
+    assert any("<b>[bold]" in text for text in ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
+
+
+def test_an_output_never_replaces_an_input(tmp_path, emulated):
+    (tmp_path / "in.csv").write_text("latency_us\n5\n")
+    assert "one of the inputs" in refusal("compare", tmp_path / "in.csv", "-o", tmp_path / "in.csv")
+    assert "one of the inputs" in refusal("compare", emulated, "-o", emulated / "run.json")
+    assert ".html" in refusal("compare", emulated, "-o", tmp_path / "report.docx")
+    assert "cannot write" in refusal("compare", emulated, "-o", tmp_path / "in.csv/report.md")
+
+
+@pytest.mark.parametrize(
+    ("step", "survivor"), [("write", b"old"), ("sync", b"old"), ("rename", b"old"), ("after", b"new")]
+)
+def test_a_kill_leaves_the_old_report_or_the_new(tmp_path, step, survivor):
+    path = tmp_path / "report.html"
+    path.write_bytes(b"old")
+    victim = Path(__file__).with_name("killed_writer.py")
+    assert subprocess.run([sys.executable, victim, step, path], check=False).returncode < 0
+    assert path.read_bytes()[:3] == survivor
+    write_atomically(path, b"next")
+    assert [file.name for file in tmp_path.iterdir()] == ["report.html"]
+
+
+def test_ctrl_c_gives_one_line(emulated, monkeypatch):
+    monkeypatch.setattr("wcrt.readers.read_all", lambda *_: signal.default_int_handler(signal.SIGINT, None))
+    ended = wcrt("stats", emulated)
+    assert (ended.status, ended.err.strip()) == (130, "wcrt: interrupted")
+
+
+def test_help_needs_no_heavy_import():
+    ended = subprocess.run(
+        [sys.executable, "-X", "importtime", "-c", "import wcrt.cli"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert not {"polars", "numpy", "altair", "scipy"} & set(ended.stderr.split())

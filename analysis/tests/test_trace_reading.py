@@ -1,0 +1,107 @@
+import gzip
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from run_builder import BOOT_NS, US, add_window, declare_functions, event_line, make_run
+from wcrt_command import kinds, stats_of
+
+from wcrt.model.errors import WcrtError
+from wcrt.model.trace import LOST
+from wcrt.readers import read
+from wcrt.readers.perf_script import read_events
+from wcrt.stats.functions import calls
+
+names = st.text("ab /[]:-#0.é", min_size=1, max_size=15).map(str.strip).filter(bool)
+
+
+def events_of(folder, text):
+    (folder / "window.txt.gz").write_bytes(gzip.compress(text.encode()))
+    return read_events(folder / "window.txt.gz")
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 10**15), names, st.booleans()), max_size=8, unique_by=lambda row: row[0]
+    )
+)
+def test_any_task_name_in_any_order(tmp_path_factory, rows):
+    lines = [
+        # Before a call chain, perf does not pad the name.
+        line.lstrip() + "\t ffff0010 __schedule\n\n" if chained else line
+        for time, comm, chained in rows
+        if (line := event_line(time, "sched:sched_switch", f"prev_comm={comm} prev_pid=1", comm))
+    ]
+    found = events_of(tmp_path_factory.mktemp("trace"), "".join(lines))
+    assert found.select("time_ns", "comm", "text", "stack").rows() == [
+        (time, comm, f"prev_comm={comm} prev_pid=1", ["__schedule"] if chained else None)
+        for time, comm, chained in sorted(rows)
+    ]
+
+
+def test_call_chains_lost_events_and_an_unfinished_line(tmp_path):
+    found = events_of(
+        tmp_path,
+        "irq/58-DMA IRQ    61/61    [002]     7.000000020: sched:sched_switch: prev_state=D\n"
+        "\tffffffc0800e9b3e __schedule+0x3e ([kernel.kallsyms])\n"
+        "\t           cf503 Loop::run(int, char)\n\n"
+        "             :-1    -1/-1    [000]     7.000000010: PERF_RECORD_LOST lost 42\n"
+        "           netio   412/415   [003]     7.0000",
+    )
+    assert found.rows() == [
+        (7_000_000_010, 0, -1, -1, ":-1", LOST, "lost 42", None),
+        (
+            7_000_000_020,
+            2,
+            61,
+            61,
+            "irq/58-DMA IRQ",
+            "sched:sched_switch",
+            "prev_state=D",
+            ["__schedule", "Loop::run(int, char)"],
+        ),
+    ]
+
+
+@pytest.mark.parametrize("line", ["garbage\n", "a 1/1 [000] 7.000001: x: in microseconds\n"])
+def test_a_line_that_is_no_event_is_refused(tmp_path, line):
+    with pytest.raises(WcrtError, match="line 2 "):
+        events_of(tmp_path, event_line(1, "a:b") + line)
+
+
+def durations_us(folder, *events):
+    """Each event is a time in microseconds, `(` or `)` or `lost`, and perhaps a thread."""
+    run = make_run(folder, [US] * 100, probes="functions")
+    declare_functions(run, ["f"])
+    names = {"(": "wcrt:f", ")": "wcrt:f__return", "lost": LOST}
+    add_window(
+        run, [event_line(BOOT_NS + us * US, names[what], tid=(*tid, 415)[0]) for us, what, *tid in events]
+    )
+    return sorted(calls(read(run))["duration_ns"] // US)
+
+
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        pytest.param([(5, ")"), (1, "("), (10, "("), (17, ")")], [4, 7], id="out of order"),
+        pytest.param([(1, "("), (2, "("), (4, ")"), (9, ")")], [2, 8], id="recursion"),
+        pytest.param([(1, ")"), (2, "("), (4, ")"), (9, "(")], [2], id="window opens and closes mid-call"),
+        pytest.param([(1, "("), (500, "lost"), (900, ")"), (901, "("), (904, ")")], [3], id="lost events"),
+        pytest.param([(1, "("), (2, "(", 9), (3, ")", 9), (7, ")")], [6], id="the server's thread"),
+        pytest.param([(-9, "("), (-2, ")"), (1, "("), (3, ")")], [2], id="set-up"),
+    ],
+)
+def test_entries_pair_with_their_own_returns(tmp_path, events, expected):
+    assert durations_us(tmp_path, *events) == expected
+
+
+@pytest.mark.parametrize(("took_us", "too_small"), [(3, True), (30, False)])
+def test_a_timing_near_the_probes_cost_is_marked(tmp_path, took_us, too_small):
+    durations_us(tmp_path, (0, "("), (took_us, ")"))
+    figures = stats_of(tmp_path)
+    assert (figures["functions"]["f"]["max_us"], figures["functions"]["f"]["too_small"]) == (
+        took_us,
+        too_small,
+    )
+    assert "function-probes" in kinds(figures)
