@@ -17,7 +17,7 @@ from wcrt.readers.files import Document, validated
 from wcrt.readers.formats import building
 from wcrt.readers.hints import Hints
 
-_SAMPLE = r"^\s*(?<thread>\d{1,6}):\s*(?<cycle>\d{1,15}):\s*(?<latency>-?\d{1,15})(?:[\s:]+\d+)?\s*$"
+_SAMPLE = r"(?-u)^\s*(?<thread>\d{1,6}):\s*(?<cycle>\d{1,15}):\s*(?<latency>-?\d{1,15})(?:[\s:]+\d+)?\s*$"
 _SAMPLE_WIDTH = 26
 _SUMMARY = re.compile(
     r"T: ?(?P<thread>\d{1,6}) +\( *(?P<tid>\d{1,9})\) +P: ?(?P<priority>\d{1,2}) +(?:Y:\d +)?"

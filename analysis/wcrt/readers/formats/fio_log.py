@@ -16,7 +16,7 @@ from wcrt.readers.hints import Hints
 
 # With log_window_value=both, the window's maximum follows its average and the block size is 0.
 _ROW = (
-    r"^\s*(?<time>\d{1,13}), *(?<value>\d{1,15}), *(?:(?<peak>\d{2,15}), *)?[012], *(?<size>\d{1,12})"
+    r"(?-u)^\s*(?<time>\d{1,13}), *(?<value>\d{1,15}), *(?:(?<peak>\d{2,15}), *)?[012], *(?<size>\d{1,12})"
     r"(?<rest>(?:, *(?:0x[0-9a-f]+|\d+)){0,3})\s*$"
 )
 _KIND_IN_NAME = re.compile(r"(?:^|[_.-])(clat_hist|clat|slat|lat|bw|iops)(?:\.\d+)?\.log")
