@@ -1,8 +1,10 @@
 """`wcrt stats` and the report on long runs, in the recorder's own chunks. It needs 1.2 GB of disk."""
 
+import compileall
 import json
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import measuring
@@ -69,7 +71,7 @@ def report(card: measuring.Scorecard, work: Path, source: Path) -> None:
         run_builder.edit_json(run / "end.json", tables={"cycles": {"rows": 10_000_000}})
     cost = cost_of(WCRT, "compare", work / "study", "-o", work / "report.html")
     page = (work / "report.html").read_text()
-    print(f"  the report took {cost.seconds:.0f} s and {cost.peak_mb:.0f} MB")
+    print(f"  the report took {cost}")
     card.at_most("report on 24 runs of 10 million samples", len(page.encode()) / 1e6, 10, " MB")
     card.at_most(
         "  runs whose worst sample is not in it", sum(f">{us:,}<" not in page for us in planted_us), 0
@@ -78,12 +80,14 @@ def report(card: measuring.Scorecard, work: Path, source: Path) -> None:
 
 def main(work: Path) -> int:
     card = measuring.Scorecard()
+    # As after an ordinary install. Where PYTHONDONTWRITEBYTECODE is set, both sides would time the compiler.
+    for package in ("wcrt", "polars", "numpy", "pydantic", "typer"):
+        compileall.compile_dir(Path(find_spec(package).origin).parent, quiet=1)
     day = long_run(work / "day", DAY_AT_1_KHZ)
     runs = [long_run(work / str(samples), samples, day) for samples in (1_000_000, 10_000_000, 8_750_000)]
     peer = [sys.executable, Path(__file__).with_name("polars_scan.py"), runs[1], *QUANTILES.values()]
     million, ten_million, scan = fastest(*([WCRT, "stats", run, "--json"] for run in runs[:2]), peer)
-    print(f"  10 million: wcrt {ten_million.seconds:.2f} s, {ten_million.peak_mb:.0f} MB; ", end="")
-    print(f"Polars {scan.seconds:.2f} s, {scan.peak_mb:.0f} MB")
+    print(f"  10 million: wcrt {ten_million}; Polars {scan}")
     card.at_most(
         "stats on 10 million samples against a Polars scan", ten_million.seconds / scan.seconds, 1.5, "×"
     )
@@ -91,7 +95,7 @@ def main(work: Path) -> int:
         "stats on 10 million samples against 1 million", ten_million.seconds / million.seconds, 12, "×"
     )
     tenth, whole = (cost_of(WCRT, "stats", run, "--json") for run in (runs[2], day))
-    print(f"  86 million: {whole.seconds:.1f} s")
+    print(f"  86 million: {whole}")
     card.at_most("stats on 86.4 million samples against 8.75 million", whole.seconds / tenth.seconds, 12, "×")
     card.at_most("stats on 86.4 million samples, peak memory", whole.peak_mb, 1000, " MB")
     report(card, work, day)

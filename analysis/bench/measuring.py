@@ -15,8 +15,12 @@ WCRT = str(Path(sys.executable).with_name("wcrt"))
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float
     peak_mb: float
     output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} s of CPU), {self.peak_mb:.0f} MB"
 
 
 def cost_of(*command: object) -> Cost:
@@ -27,7 +31,9 @@ def cost_of(*command: object) -> Cost:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command[0]} failed with status {status}")
-    return Cost(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6, output)
+    return Cost(
+        time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, output
+    )
 
 
 class Scorecard:

@@ -48,9 +48,8 @@ def test_true_values(tmp_path, entry, packed):
     assert figures["measures"] != "response time"
 
 
-def test_every_file_with_latencies_can_be_drawn_in_one_report(tmp_path):
-    entries = json.loads((CORPUS / "index.json").read_text())
-    paths = [CORPUS / entry["file"] for entry in entries if entry["truth"].get("holds_latencies", True)]
+def test_files_that_tell_only_part_can_be_drawn(tmp_path):
+    paths = [*CORPUS.glob("cyclictest-hist/8thread-*"), *CORPUS.glob("fio-*/*floppy*")]
     assert wcrt("compare", *paths, "-o", tmp_path / "all.html").status == 0
     assert "at least 9.99 ms" in (tmp_path / "all.html").read_text()
 

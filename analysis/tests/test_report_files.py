@@ -40,6 +40,12 @@ def test_every_command_says_that_time_is_emulated(emulated, command):
     assert '"emulated": true' in wcrt(command, emulated, "--json").out
 
 
+def test_a_narrow_terminal_loses_no_figure(tmp_path, monkeypatch):
+    monkeypatch.setattr("wcrt.report.terminal._WIDTH_IN_A_PIPE", 30)
+    words = wcrt("compare", make_run(tmp_path, [7 * US] * 12_344 + [123_456 * US])).out.split()
+    assert {"123,456", "12,345", "Samples"} <= set(words)
+
+
 def test_pictures_and_json(tmp_path, emulated):
     starts = {"a.png": b"\x89PNG", "a.pdf": b"%PDF", "a.json": b"{"}
     assert wcrt("compare", emulated, *(f"-o{tmp_path / name}" for name in starts)).status == 0

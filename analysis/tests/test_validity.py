@@ -69,6 +69,7 @@ PLANTS = [
     ("lost-samples", "invalid", totals(rows=6010, lost=10)),
     ("failed", "invalid", totals(failed=2)),
     ("skipped", "doubt", totals(skipped=2)),
+    ("warning", "doubt", record("end.json", facts={"warning": "3 calls never returned."})),
     ("spool", "doubt", record("run.json", spool={"on_device_under_test": True})),
     ("cut-short", "invalid", record("end.json", complete=False, reason="interrupted by SIGINT")),
     ("cut-short", "invalid", lambda run: (run / "end.json").unlink()),

@@ -16,7 +16,7 @@ from wcrt.model.units import format_duration
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
-_DIFFER_BETWEEN_REPEATS = ("out", "seed", "spool", "stalls", "progress")
+_DIFFER_BETWEEN_REPEATS = ("out", "pid", "seed", "spool", "stalls", "progress")
 _SCRATCH_FOLDER = re.compile(r"wcrt-scratch\.\w+/")
 
 

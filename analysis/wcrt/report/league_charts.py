@@ -19,6 +19,7 @@ from wcrt.stats.timeline import Timeline
 
 _SERIES_IN_A_PANEL = 4
 _ROW_HEIGHT = 26
+_PLOTS_ON_A_PAGE = 8
 
 
 @dataclass(frozen=True)
@@ -121,11 +122,11 @@ def distributions(survey: Survey, league: League) -> list[alt.HConcatChart]:
     return rows
 
 
-def over_time(survey: Survey, league: League, timelines: Mapping[Run, Timeline]) -> alt.ConcatChart | None:
-    """A small plot for each group, with its repeats end to end."""
+def over_time(survey: Survey, league: League, timelines: Mapping[Run, Timeline]) -> list[alt.ConcatChart]:
+    """A small plot for each group, with its repeats end to end, in batches that fit a printed page."""
     peaks = [timelines[run].peaks[DURATION] for run in league.runs if run in timelines]
     if not peaks:
-        return None
+        return []
     values = pl.concat(peaks).clip(lower_bound=1).to_numpy() / US
     span = (float(values.min()) / 1.5, float(values.max()) * 1.5)
     scale = alt.Scale(type="log", domain=span, nice=False, clamp=True)
@@ -146,7 +147,8 @@ def over_time(survey: Survey, league: League, timelines: Mapping[Run, Timeline])
     ]
     width = WIDTH if len(plots) == 1 else 390
     plots = [plot.properties(width=width, height=130) for plot in plots]
-    return alt.ConcatChart(concat=plots, columns=2).resolve_scale(color="independent") if plots else None
+    batches = (plots[at : at + _PLOTS_ON_A_PAGE] for at in range(0, len(plots), _PLOTS_ON_A_PAGE))
+    return [alt.ConcatChart(concat=batch, columns=2).resolve_scale(color="independent") for batch in batches]
 
 
 def _group_over_time(

@@ -112,7 +112,7 @@ def shown(cell: Cell) -> str:
         case AtLeast(count):
             return f"≥ {count:,}"
         case tuple():
-            return " · ".join(map(shown, cell))
+            return " / ".join(map(shown, cell))
         case str():
             return printable(cell)
     return f"{cell:,.0f}" if isinstance(cell, int) or abs(cell) >= 100 else f"{cell:.3g}"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from wcrt.model.distribution import Distribution
 from wcrt.model.group import Group, League
-from wcrt.model.units import format_duration, format_ratio
+from wcrt.model.units import format_duration
 from wcrt.report.sheet import AtLeast, Cell, Sheet, percentile, worst
-from wcrt.stats.comparison import Ratio
+from wcrt.report.wording import interval
 from wcrt.stats.differences import Difference
 from wcrt.stats.figures import Misses, deferred
 from wcrt.stats.functions import TRUSTED_FROM, FunctionTiming
@@ -92,9 +92,9 @@ def contrasts(survey: Survey, league: League) -> Sheet:
             one.candidate.label,
             one.baseline.label,
             one.comparison.outcome.value,
-            _interval(one.comparison.tail),
-            _interval(one.comparison.peaks),
-            _interval(one.comparison.maxima),
+            interval(one.comparison.tail),
+            interval(one.comparison.peaks),
+            interval(one.comparison.maxima),
             one.comparison.reason,
         ]
         for one in survey.contrasts.get(league, [])
@@ -105,15 +105,6 @@ def contrasts(survey: Survey, league: League) -> Sheet:
         "its peaks are the worst of each sixteenth, and its maximum is the worst of all."
     )
     return Sheet(f"{league.title}, compared", columns, rows, note, league.emulated).without_blank_columns()
-
-
-def _interval(ratio: Ratio | None) -> str:
-    if ratio is None:
-        return ""
-    if ratio.high > 1000 * ratio.value:
-        return f"{format_ratio(ratio.value)} (unbounded)"
-    low, high = (format_ratio(end).removesuffix("×") for end in (ratio.low, ratio.high))
-    return f"{format_ratio(ratio.value)} ({low}–{high})"
 
 
 def deferred_work(league: League) -> Sheet:

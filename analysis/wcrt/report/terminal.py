@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -16,7 +17,7 @@ from wcrt.report.sheet import Cell, Sheet, printable, shown
 from wcrt.stats import figures, validity
 from wcrt.stats.differences import config_differences, differences
 from wcrt.stats.functions import function_timings
-from wcrt.stats.survey import Survey
+from wcrt.stats.survey import Contrast, Survey
 
 _STYLES = {
     "met": "bold green",
@@ -29,6 +30,8 @@ _STYLES = {
     Severity.NOTE: "dim",
 }
 _WIDTH_IN_A_PIPE = 160
+_LONGEST_WORD = 30
+_GAP = 2
 
 
 def _console() -> Console:
@@ -41,7 +44,7 @@ def _console() -> Console:
 def print_line(text: str, style: str = "", indent: int = 0) -> None:
     console = _console()
     line = Text(printable(text), style)
-    if console.is_terminal:
+    if console.is_terminal and text:
         console.print(Padding(line, (0, 0, 0, indent), expand=False))
     else:
         console.print(" " * indent + line.plain, soft_wrap=True)
@@ -51,24 +54,35 @@ def print_sheet(sheet: Sheet) -> None:
     """Words wrap to fit the terminal. Figures are never shortened: the table grows instead."""
     if not sheet.rows:
         return
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    needed = 0
-    for at, (heading, is_numeric) in enumerate(zip(sheet.headings, sheet.is_numeric, strict=True)):
-        words = [word for text in (heading, *(shown(row[at]) for row in sheet.rows)) for word in text.split()]
-        least = min(24, max(map(len, words), default=1))
-        needed += least + 2
-        table.add_column(
-            Text(heading), justify="right" if is_numeric else "left", min_width=least, overflow="fold"
-        )
-    for row in sheet.rows:
-        table.add_row(*(Text(shown(cell), _STYLES.get(shown(cell), "")) for cell in row))
-    print_line(sheet.title + (" (emulated time)" if sheet.emulated else ""), "bold")
     console = _console()
-    console.width = max(console.width, needed)
+    cells = [[shown(cell) for cell in row] for row in sheet.rows]
+    widths = _widths(sheet.headings, cells, console.width)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
+    for heading, is_numeric, width in zip(sheet.headings, sheet.is_numeric, widths, strict=True):
+        table.add_column(
+            Text(heading), justify="right" if is_numeric else "left", width=width, overflow="fold"
+        )
+    for row in cells:
+        table.add_row(*(Text(text, _STYLES.get(text, "")) for text in row))
+    print_line(sheet.title + (" (emulated time)" if sheet.emulated else ""), "bold")
+    console.width = max(console.width, sum(widths) + _GAP * len(widths))
     console.print(table)
     if sheet.note:
         print_line(sheet.note, "dim")
     print_line("")
+
+
+def _widths(headings: Sequence[str], rows: Sequence[Sequence[str]], room: int) -> list[int]:
+    """Start from the longest word. Spare room goes to the cells, left to right, and then to the headings."""
+    columns = list(zip(headings, *rows, strict=True))
+    widths = [
+        min(_LONGEST_WORD, max(map(cell_len, " ".join(column).split()), default=1)) for column in columns
+    ]
+    for first_row in (1, 0):
+        for at, column in enumerate(columns):
+            spare = room - sum(widths) - _GAP * (len(widths) - 1)
+            widths[at] += max(0, min(spare, max(map(cell_len, column[first_row:])) - widths[at]))
+    return widths
 
 
 def print_findings(findings: Iterable[tuple[Finding, str]]) -> None:
@@ -121,7 +135,7 @@ def print_survey(survey: Survey) -> None:
         print_sheet(sheets.figures(survey, league))
         if league in survey.contrasts:
             print_sheet(sheets.deferred_work(league))
-            print_sheet(sheets.contrasts(survey, league))
+            _print_contrasts(survey.contrasts[league])
             differed = [one.what for one in differences(league)]
             differed += (
                 [counted(len(config), "kernel option")] if (config := config_differences(league)) else []
@@ -129,6 +143,17 @@ def print_survey(survey: Survey) -> None:
             if differed:
                 print_line(f"These runs differed in: {', '.join(differed)}.", "dim")
                 print_line("")
+
+
+def _print_contrasts(contrasts: Sequence[Contrast]) -> None:
+    for contrast in contrasts:
+        result = contrast.comparison
+        pair = f"{contrast.candidate.label} against {contrast.baseline.label}"
+        print_line(f"{result.outcome.capitalize()}: {pair}. {result.reason}", _STYLES.get(result.outcome, ""))
+        if ratios := [f"{name} {wording.interval(ratio)}" for name, ratio in result.ratios.items()]:
+            print_line(", ".join(ratios), "dim", indent=2)
+    if contrasts:
+        print_line("")
 
 
 def print_verdicts(survey: Survey, groups: Sequence[Group]) -> None:

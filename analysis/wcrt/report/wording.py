@@ -7,6 +7,7 @@ from wcrt.model.group import Group, League
 from wcrt.model.run import Run
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import counted, format_duration, format_ratio
+from wcrt.stats.comparison import Ratio
 from wcrt.stats.survey import Survey
 from wcrt.stats.verdict import Result, Verdict, odds
 
@@ -72,6 +73,15 @@ def change(baseline: Group, candidate: Group) -> str:
         if after > before
         else f"{format_ratio(before / after)} lower"
     )
+
+
+def interval(ratio: Ratio | None) -> str:
+    if ratio is None:
+        return ""
+    if ratio.high > 1000 * ratio.value:
+        return f"{format_ratio(ratio.value)} (unbounded)"
+    low, high = (format_ratio(end).removesuffix("×") for end in (ratio.low, ratio.high))
+    return f"{format_ratio(ratio.value)} ({low}–{high})"
 
 
 def verdict_headline(verdict: Verdict, measures: str) -> str:

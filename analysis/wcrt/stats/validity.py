@@ -176,7 +176,9 @@ def _setting(run: Run) -> Iterator[Finding]:
         yield Finding(
             "spool", DOUBT, "The recorder wrote its samples to the device under test: try --spool memory."
         )
-    if run.function_probes and run.probe:
+    if run.ending and (warning := run.ending.facts.get("warning")):
+        yield Finding("warning", DOUBT, str(warning))
+    if run.probe and (run.function_probes or run.probe.probe_cost_ns):
         cost = run.probe.probe_cost_ns
         each = "" if cost is None else f", about {format_duration(cost)} for each probed call"
         yield Finding("function-probes", NOTE, f"Its times include the cost of function probes{each}.")

@@ -25,9 +25,9 @@ def sections(survey: Survey) -> Iterator[Section]:
             Figure(row, emulated=league.emulated) for row in league_charts.distributions(survey, league)
         ]
         timelines = {run: found for run in league.runs if (found := timeline(run.headline))}
-        if (chart := league_charts.over_time(survey, league, timelines)) is not None:
-            blocks += [Figure(chart, _OVER_TIME, league.emulated), _worst_samples(survey, league, timelines)]
-        yield Section(league.title, blocks)
+        charts = league_charts.over_time(survey, league, timelines)
+        blocks += [Figure(chart, _OVER_TIME, league.emulated) for chart in charts]
+        yield Section(league.title, [*blocks, _worst_samples(survey, league, timelines)])
 
 
 def _worst_samples(survey: Survey, league: League, timelines: Mapping[Run, Timeline]) -> Sheet:
