@@ -121,6 +121,17 @@ def journal_on_another_cpu(trace):
     trace.sleep(5100)
 
 
+def page_locked_by_a_stranger_in_a_fault(trace):
+    trace.release()
+    trace.switch(50, JOURNAL, "D", (*DISK[:3], "__filemap_get_folio", "ext4_da_write_begin"))
+    trace.switch(60, OTHER, "D", ("__schedule", "rt_spin_lock", "rmqueue", "handle_mm_fault"))
+    trace.wake(5040, JOURNAL)
+    trace.switch(5040, JOURNAL)
+    trace.wake(5050, TASK)
+    trace.switch(5050, TASK)
+    trace.sleep(5100)
+
+
 def unknown_wait(trace):
     trace.release()
     trace.switch(50, IDLE, "D", ("__schedule", "some_driver_wait"))
@@ -139,12 +150,18 @@ def unknown_wait(trace):
         (sends_over_loopback, "own_cpu", "", "netio_thread was running"),
         (faulting, "page_faults", "", "minor page faults"),
         (remote_server, "network", "", "waited in sk_wait_data for the network"),
+        (
+            page_locked_by_a_stranger_in_a_fault,
+            "lock",
+            "writer-thread io-uring",
+            "rmqueue for a lock held by other",
+        ),
         (inverted, "lock", "priority-inheritance", "held by other, which was ready to run while middle"),
         (
             journal_on_another_cpu,
             "disk",
             "writer-thread io-uring",
-            "in jbd2_log_wait_commit for jbd2/mmcblk0p3-8, which waited in folio_wait_bit_common for the "
+            "in jbd2_log_wait_commit for jbd2/mmcblk0p3-8, which waited in folio_wait_writeback for the "
             "disk. Meanwhile the disk served 1 write by jbd2/mmcblk0p3-8.",
         ),
     ],
@@ -217,7 +234,12 @@ def test_time_in_which_events_were_lost_is_unexplained(tmp_path):
         trace.sleep(5100)
 
     explanation = explained(tmp_path, stall, 5100, lost=7)
-    assert parts_us(explanation.cycles[0]) == {"wake_up": 25, "own_cpu": 75, "preempted": 1000, "unexplained": 4000}
+    assert parts_us(explanation.cycles[0]) == {
+        "wake_up": 25,
+        "own_cpu": 75,
+        "preempted": 1000,
+        "unexplained": 4000,
+    }
     assert "events were lost" in story.sentence(explanation)
 
 
@@ -228,16 +250,20 @@ def test_a_task_that_the_trace_never_saw_is_unexplained(tmp_path):
 
 
 _THREADS = st.sampled_from([TASK, IDLE, HOG, OTHER, JOURNAL, SOFTIRQS])
+_NAMES = [
+    *(f"irq:{kind}_{edge}" for kind in ("irq_handler", "softirq") for edge in ("entry", "exit")),
+    *("page-faults", "minor-faults", "sched:sched_switch", "sched:sched_waking", "block:block_rq_issue"),
+    "PERF_RECORD_SWITCH",
+]
 _CPUS = st.sampled_from([0, 3])
 _STEPS = st.one_of(
-    st.tuples(st.just("switch"), _THREADS, st.sampled_from("RSDIZ"), st.sampled_from([(), DISK, FUTEX]), _CPUS),
+    st.tuples(
+        st.just("switch"), _THREADS, st.sampled_from("RSDIZ"), st.sampled_from([(), DISK, FUTEX]), _CPUS
+    ),
     st.tuples(st.just("wake"), _THREADS, _CPUS),
     st.tuples(
         st.just("event"),
-        st.sampled_from(
-            "irq:irq_handler_entry irq:irq_handler_exit irq:softirq_entry irq:softirq_exit page-faults "
-            "minor-faults sched:sched_switch sched:sched_waking block:block_rq_issue PERF_RECORD_SWITCH".split()
-        ),
+        st.sampled_from(_NAMES),
         st.sampled_from(["", "IN", "vec=4 [action=BLOCK]", "8,0 W 0 () 0 + 0 [x]"]),
         _CPUS,
     ),
@@ -245,7 +271,9 @@ _STEPS = st.one_of(
 
 
 @settings(max_examples=80, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(st.lists(st.tuples(st.integers(-100, 5200), _STEPS), max_size=40), st.sampled_from(["system", "process"]))
+@given(
+    st.lists(st.tuples(st.integers(-100, 5200), _STEPS), max_size=40), st.sampled_from(["system", "process"])
+)
 def test_the_slices_tile_the_cycle_whatever_the_trace_says(tmp_path, steps, scope):
     def stall(trace):
         for us, (action, *words) in sorted(steps, key=lambda step: step[0]):
@@ -266,8 +294,12 @@ def test_the_command_prints_json_and_exports_for_perfetto(tmp_path):
     assert (worst["response_us"], worst["parts_us"]["unexplained"], worst["cause"]) == (5100, 0, "disk")
     assert sum(worst["parts_us"].values()) == 5100
     assert "jbd2_log_wait_commit" in worst["details"][0]["call_chain"]
-    assert worst["requests"] == [{"device": "179,0", "operation": "write", "bytes": 8192, "owner": JOURNAL.name}]
-    slices = [one for one in json.loads((tmp_path / "trace.json").read_text())["traceEvents"] if one["ph"] == "X"]
+    assert worst["requests"] == [
+        {"device": "179,0", "operation": "write", "bytes": 8192, "owner": JOURNAL.name}
+    ]
+    slices = [
+        one for one in json.loads((tmp_path / "trace.json").read_text())["traceEvents"] if one["ph"] == "X"
+    ]
     assert {("response time", 5100), ("write", 3955), (JOURNAL.name, 1010)} <= {
         (one["name"], one["dur"]) for one in slices
     }

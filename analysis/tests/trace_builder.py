@@ -18,7 +18,7 @@ IDLE = Thread("swapper/3", 0)
 EVENTS = ["sched:sched_switch", "sched:sched_waking", "irq:irq_handler_entry", "page-faults"]
 SLEEP = ("__schedule", "schedule", "do_nanosleep", "hrtimer_nanosleep")
 FUTEX = ("__schedule", "schedule", "futex_wait_queue", "do_futex")
-DISK = ("__schedule", "io_schedule", "folio_wait_bit_common", "ext4_sync_file", "do_fsync")
+DISK = ("__schedule", "io_schedule", "folio_wait_bit_common", "folio_wait_writeback", "ext4_sync_file")
 SOCKET = ("__schedule", "schedule_timeout", "sk_wait_data", "tcp_recvmsg")
 
 PERIOD_US, WAKE_US, TYPICAL_US = 20_000, 25, 100
@@ -33,7 +33,9 @@ class Trace:
 
     def event(self, us, event, text="", cpu=3, stack=()):
         thread = self.running.get(cpu, IDLE)
-        line = event_line(BOOT_NS + round((self.release_us + us) * US), event, text, thread.name, thread.tid, cpu)
+        line = event_line(
+            BOOT_NS + round((self.release_us + us) * US), event, text, thread.name, thread.tid, cpu
+        )
         frames = "".join(f"\tffff800080001234 {frame}\n" for frame in stack)
         self.lines.append(f"{line}{frames}\n" if stack else line)
 
@@ -68,7 +70,9 @@ class Trace:
         self.sleep(TYPICAL_US)
 
     def save(self, run, covered_us=None, scope="system", lost=0):
-        covered = [[BOOT_NS + us * US for us in pair] for pair in covered_us or [(-1000, self.release_us + 10**6)]]
+        covered = [
+            [BOOT_NS + us * US for us in pair] for pair in covered_us or [(-1000, self.release_us + 10**6)]
+        ]
         record = {"kind": "kernel", "scope": scope, "events": EVENTS, "covered_ns": covered, "lost": lost}
         write_json(run / "trace/000001.json", record)
         (run / "trace/000001.txt.gz").write_bytes(gzip.compress("".join(self.lines).encode(), 1))

@@ -20,7 +20,6 @@
 #define LEAD_NS (2 * MS) /* before a stall, to learn what was running */
 #define TAIL_NS (200 * US)
 #define LONGEST_LEAD_NS (200 * MS) /* of a long stall, before its worst cycle */
-#define KEPT_WHOLE_BYTES (256 << 10)
 #define MOST_WINDOWS (KEPT_STALLS + ORDINARY_SPANS)
 #define MOST_RANGES (4 * MOST_WINDOWS)
 #define TID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
@@ -200,12 +199,14 @@ static int64_t collect(int fd, const char *stalls)
 	return offered;
 }
 
+/* Prints the KB kept, the KB offered and the events kept; then a line for each time covered. */
 void prune_trace(char **words)
 {
-	const char *input = words[0], *output = words[1], *stalls = words[3];
+	const char *input = words[0], *output = words[1], *stalls = words[4];
+	int64_t kept_whole_bytes = atoll(words[3]) << 10;
 	int fd = open(output, O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	sigset_t ending;
-	int64_t offered;
+	int64_t offered, events = 0;
 
 	sigemptyset(&ending);
 	sigaddset(&ending, SIGTERM);
@@ -219,13 +220,14 @@ void prune_trace(char **words)
 
 	offered = collect(fd, stalls);
 	sigwaitinfo(&ending, NULL); /* only then is the list of stalls final */
-	if (stalls && offered > KEPT_WHOLE_BYTES) {
+	if (stalls && offered > kept_whole_bytes) {
 		read_stalls(stalls);
 		narrow(window_count, (struct range){ 0, 0 });
 	}
 	compact();
 	must(write_all(fd, buffer, used) == used || !cannot_write(output));
-	printf("%zu %" PRId64 "\n", used >> 10, offered >> 10);
+	for_each_record(record) events += is_event(record);
+	printf("%zu %" PRId64 " %" PRId64 "\n", used >> 10, offered >> 10, events);
 	for (int i = 0; i < covered.count; i++)
 		printf("%" PRId64 " %" PRId64 "\n", covered.ranges[i].start_ns,
 		       covered.ranges[i].end_ns);

@@ -4,11 +4,14 @@
  */
 #include <ctype.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "stop.h"
 #include "tool.h"
@@ -135,4 +138,12 @@ void name_symbols(char **words)
 		else
 			print_event(line, length);
 	free(line);
+}
+
+/* perf record reads them all too, for nothing, unless it sees that it may not. */
+void run_without_symbols(char **words)
+{
+	prctl(PR_CAPBSET_DROP, CAP_SYSLOG);
+	execvp(words[0], words);
+	stop_because("cannot run %s: %m", words[0]);
 }

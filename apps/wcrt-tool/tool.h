@@ -8,3 +8,4 @@ void follow_log(char **words);
 void watch_board(char **words);
 void prune_trace(char **words);
 void name_symbols(char **words);
+void run_without_symbols(char **words);

@@ -39,6 +39,8 @@ find_tracefs() {
 check_perf() {
 	command -v "$perf" >/dev/null ||
 		die "$perf is missing (install linux-perf, or linux-tools-generic on Ubuntu; or pass --probes none)"
+	# Our own board's is known to work, and it is slow to start.
+	[ -z "$dedicated" ] || [ "$perf" != perf ] || return 0
 	"$perf" --version >/dev/null 2>&1 ||
 		die "$perf does not run on this kernel (install linux-perf, or give --perf the path of the real program)"
 }
@@ -92,13 +94,15 @@ start_perf() {
 	exec 7<>"$dir/control"
 	# perf alone holds the other end of ack, so its death ends the read below. Its weight lets it
 	# drain its buffers under load.
-	"$tool" bound "$perf" record -k CLOCK_MONOTONIC --no-buildid --no-buildid-cache --no-bpf-event \
-		--sample-cpu --delay -1 --control fd:7,6 "$@" \
+	"$tool" bound "$tool" no-symbols "$perf" record -k CLOCK_MONOTONIC --no-buildid --no-buildid-cache \
+		--no-bpf-event --sample-cpu --delay -1 --control fd:7,6 "$@" \
 		6>"$dir/ack" >"$dir/output" 2>"$dir/log" </dev/null 9>&- &
 	perf_pid=$!
 	echo enable >&7
-	read -r _ <"$dir/ack" ||
-		die "perf record failed: $(grep . "$dir/log" | head -n 3 | tr '\n' ' ')(it needs perf 5.10 or later; or pass --probes none)"
+	if ! read -r _ <"$dir/ack"; then
+		said=$(sed '/^WARNING: Kernel address maps/,/^even with/d; /^$/d' "$dir/log" | head -n 3 | tr '\n' ' ')
+		die "perf record failed: $said(it needs perf 5.10 or later; or pass --probes none)"
+	fi
 	exec 7>&-
 	renice -n -20 -p "$perf_pid" >/dev/null 2>&1
 }
@@ -113,10 +117,10 @@ start_function_recording() {
 	read -r probe_cost_ns <"$gate.answer" || probe_cost_ns=null
 }
 
-# start_pruned NAME EVENTS ARGUMENT...
+# start_pruned NAME EVENTS WHOLE_KB ARGUMENT...: a recording of up to WHOLE_KB is not cut down.
 start_pruned() {
-	name=$1 listed=$2
-	shift 2
+	name=$1 listed=$2 whole_kb=$3
+	shift 3
 	mkdir "$work/$name" && mkfifo "$work/$name/output" || exit 2
 	if [ "$trace" = all ]; then
 		buffer_kb=$((memory_kb / 10)) stalls=
@@ -125,8 +129,8 @@ start_pruned() {
 	fi
 	buffer_kb=${WCRT_TRACE_BUFFER_KB:-$buffer_kb}
 	whole_number WCRT_TRACE_BUFFER_KB "$buffer_kb" 256 1000000
-	spawn "$tool" prune "$work/$name/output" "$work/$name/perf.data" "$buffer_kb" ${stalls:+"$stalls"} \
-		>"$work/$name/kept"
+	spawn "$tool" prune "$work/$name/output" "$work/$name/perf.data" "$buffer_kb" "$whole_kb" \
+		${stalls:+"$stalls"} >"$work/$name/kept"
 	note "$name/prune" $!
 	recordings="$recordings $name"
 	renice -n -20 -p $! >/dev/null 2>&1
@@ -141,11 +145,11 @@ start_pruned() {
 
 start_kernel_recordings() {
 	process=${traced_pid:-$workload_pid}
-	start_pruned faults "$fault_events" --mmap-pages 256 -p "$process"
+	start_pruned faults "$fault_events" 0 --mmap-pages 256 -p "$process"
 	# A thread's arrival on a CPU is an event of the thread before it, which may not be ours.
 	set -- -p "$process" --switch-events
 	[ "$scope" = process ] || set -- -a
-	start_pruned kernel "$events" --mmap-pages 512 --kernel-callchains "$@"
+	start_pruned kernel "$events" 256 --mmap-pages 512 --kernel-callchains "$@"
 }
 
 start_tracing() {
@@ -216,13 +220,13 @@ save_functions() {
 		"$(sed -n "s|^[pr]:$group/\([^ ]*\) .*|$group:\1|p" "$tracefs/uprobe_events")"
 }
 
-# Sets kept_kb and offered_kb.
+# Sets kept_kb, offered_kb and kept_events.
 read_pruned() {
 	if noted "$1/trouble"; then
 		say "Warning: the $1 trace is left out, because $noted."
 		return 1
 	fi
-	{ read -r kept_kb offered_kb && cat >"$work/$1/ranges"; } <"$work/$1/kept"
+	{ read -r kept_kb offered_kb kept_events && cat >"$work/$1/ranges"; } <"$work/$1/kept"
 	[ "$trace" != all ] || [ "$offered_kb" -le "$buffer_kb" ] ||
 		say "Warning: the $1 trace filled its share of memory, and covers only the start of the run."
 }
@@ -242,8 +246,12 @@ save_kernel_events() {
 	name_call_chains "$work/kernel/text"
 	save_window kernel kernel "$scope" "$events"
 	say "Kernel trace: kept $kept_kb KB of $offered_kb KB."
-	read_pruned faults && print_events faults "" -i - <"$work/faults/perf.data" &&
+	read_pruned faults || return
+	# With locked memory there are none, and perf is slow to start.
+	: >"$work/faults/text"
+	if [ "$kept_events" = 0 ] || print_events faults "" -i - <"$work/faults/perf.data"; then
 		save_window faults kernel process "$fault_events"
+	fi
 }
 
 save_traces() {

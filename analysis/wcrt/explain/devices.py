@@ -124,7 +124,7 @@ class Disks:
                 issued.end_ns = event.time_ns
             elif device not in self.busy_devices:  # issued before the scene
                 request.start_ns, request.end_ns = self.scene.start_ns, event.time_ns
-                self.scene.requests.append(request)
+                self.scene.requests.insert(0, request)
                 self.busy_devices.add(device)
 
     def has_just_completed(self, event: Event) -> bool:

@@ -39,7 +39,7 @@ def _rival(piece: Slice) -> str:
 
 def _waker(piece: Slice) -> str:
     waker = piece.waits[0].waker if piece.waits else None
-    return waker.name if waker else ""
+    return waker.name if waker and not waker.serves_interrupts else ""
 
 
 def _is_unexplained(piece: Slice) -> bool:
@@ -119,10 +119,7 @@ RULES = (
     Rule(
         "page_faults",
         "page faults",
-        lambda piece: (
-            piece.waits_for is For.PAGE
-            or (piece.state is State.FAULTING and all(wait.is_hand_over for wait in piece.waits))
-        ),
+        lambda piece: piece.waits_for is For.PAGE or (piece.state is State.FAULTING and piece.is_tasks_work),
         lambda piece: f"{piece.note} faults" if piece.state is State.FAULTING else "faults that blocked",
         lambda _: (Remedy.LOCKED_MEMORY,),
     ),
@@ -130,7 +127,7 @@ RULES = (
         "disk",
         "waiting for the disk or journal",
         lambda piece: piece.waits_for is For.DISK,
-        _waker,
+        lambda piece: piece.note if piece.state is State.BLOCKED else _waker(piece),
         lambda _: _WRITE_ELSEWHERE,
     ),
     Rule(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from wcrt.explain.causes import tally
 from wcrt.explain.cycle import Cycle, total_ns
@@ -12,7 +13,10 @@ from wcrt.explain.scene import Actor, Request, Stack
 from wcrt.explain.waits import For, Wait, place
 from wcrt.explain.walk import Slice, State
 from wcrt.model.group import partition
+from wcrt.model.table import WAKE_UP
 from wcrt.model.units import counted, format_duration
+
+_MOST_WAITS_TOLD = 2
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ def details(cycle: Cycle) -> list[Detail]:
 
 
 def call_chain(slices: Sequence[Slice]) -> Stack:
-    return tally(slices, lambda piece: piece.waits[0].stack if piece.waits else piece.stack)[0][0]
+    stack = tally(slices, lambda piece: piece.waits[0].stack if piece.waits else piece.stack)[0][0]
+    return tuple(frame for frame, _ in groupby(stack))  # on arm64 the innermost comes twice
 
 
 def sentence(explanation: Explanation, where: str = "") -> str:
@@ -72,14 +77,18 @@ def reason(explanation: Explanation, cycle: Cycle) -> str:
     story = tally(slices, tell)[0][0]
     if rule is UNEXPLAINED:
         return f"Of that, {amount} is unexplained: {story}."
-    if rule.name == "own_cpu" and (phase := tally(slices, rule.culprit)[0][0]):
-        story += f", mostly in the phase “{phase}”"
-    in_backlog = 2 * total_ns(piece for piece in slices if piece.is_backlog) > total_ns(slices)
-    served = requests(cycle.requests, most=2) if any(piece.waits_for is For.DISK for piece in slices) else ""
-    return (
-        f"Of that, {amount} went to {rule.label}{', in earlier cycles' if in_backlog else ''}: {story}."
-        + (f" Meanwhile the disk served {served}." if served else "")
-    )
+    told = f"Of that, {amount} went to {rule.label}{_when(slices)}: {story}."
+    if cycle.requests and any(piece.waits_for is For.DISK for piece in slices):
+        told += f" Meanwhile the disk served {requests(cycle.requests, most=2)}."
+    return told
+
+
+def _when(slices: Sequence[Slice]) -> str:
+    """Where most of that time fell, if it fell in one place."""
+    (is_backlog, phase), ns = tally(slices, lambda piece: (piece.is_backlog, piece.phase))[0]
+    if 2 * ns <= total_ns(slices) or phase == WAKE_UP:
+        return ""
+    return " in earlier cycles" if is_backlog else phase and f" in the {phase} phase"
 
 
 def requests(served: Sequence[Request], most: int | None = None) -> str:
@@ -102,7 +111,11 @@ def tell(piece: Slice) -> str:
 
 
 def _clauses(piece: Slice) -> Iterator[str]:
-    yield from map(_waiting, piece.waits)
+    if len(piece.waits) <= _MOST_WAITS_TOLD:
+        yield from map(_waiting, piece.waits)
+    else:
+        yield _waiting(piece.waits[0])
+        yield f"waited, through {counted(len(piece.waits) - 2, 'more wait')}, for {_object(piece.waits[-1])}"
     rival = _named(piece.rival) if piece.rival else ""
     match piece.state:
         case State.RUNNING:
@@ -112,7 +125,8 @@ def _clauses(piece: Slice) -> Iterator[str]:
         case State.FAULTING:
             yield f"was taking {piece.note} page faults"
         case State.QUEUED:
-            yield f"was ready to run while {rival} had the CPU"
+            other = "another " if rival == piece.thread.name else ""
+            yield f"was ready to run while {other}{rival} had the CPU"
         case State.THROTTLED:
             yield f"was ready to run, but the scheduler gave the CPU to {rival}"
         case State.DELAYED if piece.rival and not piece.rival.is_idle:
@@ -128,9 +142,14 @@ def _clauses(piece: Slice) -> Iterator[str]:
 
 def _waiting(wait: Wait) -> str:
     inside = f" in {wait.place}" if wait.place else ""
+    is_asleep = wait.kind is For.TIMER and wait.waker is None
+    return f"slept{inside}" if is_asleep else f"waited{inside} for {_object(wait)}"
+
+
+def _object(wait: Wait) -> str:
     if wait.waker is None:
-        return f"slept{inside}" if wait.kind is For.TIMER else f"waited{inside} for {wait.kind}"
-    return f"waited{inside} for {'a lock held by ' if wait.kind is For.LOCK else ''}{wait.waker.name}"
+        return wait.kind
+    return f"a lock held by {wait.waker.name}" if wait.kind is For.LOCK else wait.waker.name
 
 
 def _gave_way_in(stack: Stack) -> str:

@@ -30,10 +30,12 @@ _BY_FRAME = {
     For.THREAD: r"do_wait|(anon_)?pipe_(read|write)|io_cqring_wait\w*",
 }
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _BY_FRAME.items()}
+_PAGE_OR_BUFFER_LOCK = {"__folio_lock", "__folio_lock_killable", "__filemap_get_folio", "__lock_buffer"}
 _FILE_CALL = re.compile(r"_*(vfs_|ext4_|jbd2_|f2fs_|path_openat|do_filp_open|fput|do_fsync|ksys_sync)")
 _PLUMBING = re.compile(
     r"_*(perf_trace|traceiter|schedule|preempt_schedule|io_schedule|cond_resched|bit_wait|wait_on_bit"
-    r"|out_of_line_wait|wait_woken|rt_mutex_(schedule|slowlock)|rtlock_slowlock|dynamic_|\[unknown)"
+    r"|out_of_line_wait|wait_woken|rt_mutex_(schedule|slowlock)|rtlock_slowlock|dynamic_|\[unknown"
+    r"|wait_for_com|folio_wait_bit|rt_spin_lock|raw_spin_unlock)"
 )
 
 
@@ -47,11 +49,6 @@ class Wait:
     @property
     def place(self) -> str:
         return place(self.stack)
-
-    @property
-    def is_hand_over(self) -> bool:
-        """The real reason lies with the other thread."""
-        return self.kind in (For.LOCK, For.THREAD)
 
     @property
     def is_in_file_call(self) -> bool:
@@ -68,8 +65,12 @@ def is_plain_futex(stack: Stack) -> bool:
     return place(stack).lstrip("_").startswith("futex_wait")
 
 
-def classify(stack: Stack, waking: Waking | None) -> For:
-    if kind := _by_stack(stack):
+def classify(stack: Stack, waking: Waking | None, *, is_ours: bool = True) -> For:
+    """A stranger's page fault is no cause of ours: what counts is what it waits for in there."""
+    kind = _by_stack(stack, is_ours)
+    if kind is For.DISK and place(stack) in _PAGE_OR_BUFFER_LOCK and _is_unlocking(waking):
+        return For.LOCK
+    if kind:
         return kind
     if waking is None:
         return For.UNKNOWN
@@ -82,10 +83,18 @@ def classify(stack: Stack, waking: Waking | None) -> For:
     return For.THREAD if waking.thread else For.UNKNOWN
 
 
+def _is_unlocking(waking: Waking | None) -> bool:
+    """Such a lock is also held during I/O, and is then released by the request's completion."""
+    if waking is None or waking.thread is None:
+        return False
+    return not (waking.completes_request or waking.interrupt or waking.thread.serves_interrupts)
+
+
 @cache
-def _by_stack(stack: Stack) -> For | None:
+def _by_stack(stack: Stack, is_ours: bool) -> For | None:
     frames = [_bare(frame) for frame in stack]
-    return next((kind for kind, pattern in _PATTERNS.items() if any(map(pattern.fullmatch, frames))), None)
+    kinds = (kind for kind, pattern in _PATTERNS.items() if any(map(pattern.fullmatch, frames)))
+    return next((kind for kind in kinds if is_ours or kind is not For.PAGE), None)
 
 
 def _bare(frame: str) -> str:

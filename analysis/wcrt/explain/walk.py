@@ -1,5 +1,6 @@
 """Following a thread through a scene, and each of its waits to the thread that ended it."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -45,7 +46,7 @@ class Slice:
     rival: Actor | None = None
     """Who had the CPU instead."""
     note: str = ""
-    """The interrupt's name, the kind of fault, or why nothing is known."""
+    """The interrupt's name, the kind of fault, whose request the disk had, or why nothing is known."""
     stack: Stack = ()
     """Where a rival that delayed the thread at last gave way."""
     phase: str = ""
@@ -160,8 +161,10 @@ def _is_throttled(ready: Stretch, turns: list[Turn], sees_all: bool) -> bool:
 
 def _blocked(scene: Scene, stretch: Stretch, piece: Slice) -> Iterator[Slice]:
     waker = stretch.waking.thread if stretch.waking else None
-    waits = (*piece.waits, Wait(stretch.thread, _kind(scene, stretch, waker), stretch.stack, waker))
-    blocked = replace(piece, state=State.BLOCKED, waits=waits)
+    kind = _kind(scene, stretch, waker, is_ours=piece.is_tasks_work)
+    waits = (*piece.waits, Wait(stretch.thread, kind, stretch.stack, waker))
+    owner = _owner_of_last_request(scene, piece.end_ns) if kind is For.DISK else ""
+    blocked = replace(piece, state=State.BLOCKED, waits=waits, note=owner)
     if stretch.waking is None or waker is None or len(waits) >= _LONGEST_CHAIN:
         yield blocked
         return
@@ -169,17 +172,22 @@ def _blocked(scene: Scene, stretch: Stretch, piece: Slice) -> Iterator[Slice]:
     if from_ns > piece.start_ns:
         waits = (*piece.waits, replace(waits[-1], waker=None if _is_errand_runner(waker) else waker))
         yield replace(blocked, end_ns=from_ns, waits=waits)
-    yield from walk(scene, replace(blocked, start_ns=from_ns, thread=waker))
+    yield from walk(scene, replace(blocked, start_ns=from_ns, thread=waker, note=""))
 
 
-def _kind(scene: Scene, stretch: Stretch, waker: Actor | None) -> For:
-    if holding(scene.faults.get(stretch.thread.tid, ()), stretch.start_ns):
+def _owner_of_last_request(scene: Scene, time_ns: int) -> str:
+    issued = bisect_left(scene.requests, time_ns, key=lambda request: request.start_ns)
+    return scene.requests[issued - 1].owner if issued else ""
+
+
+def _kind(scene: Scene, stretch: Stretch, waker: Actor | None, *, is_ours: bool) -> For:
+    if is_ours and holding(scene.faults.get(stretch.thread.tid, ()), stretch.start_ns):
         return For.PAGE
     # A mutex and a semaphore look alike to the kernel. Threads with different jobs are handing work over.
     roles = {scene.roles.get(stretch.thread.tid), scene.roles.get(waker.tid) if waker else None}
     if len(roles - {None}) == 2 and is_plain_futex(stretch.stack):
         return For.THREAD
-    return classify(stretch.stack, stretch.waking)
+    return classify(stretch.stack, stretch.waking, is_ours=is_ours)
 
 
 def _is_errand_runner(thread: Actor) -> bool:

@@ -9,7 +9,7 @@ from wcrt.explain import Explanation, story
 from wcrt.explain.causes import tally
 from wcrt.explain.cycle import Cycle
 from wcrt.explain.rules import LABELS, rule_for
-from wcrt.explain.walk import Slice
+from wcrt.explain.walk import Slice, State
 from wcrt.model.group import partition
 from wcrt.model.units import US, format_duration
 from wcrt.report import theme
@@ -92,6 +92,8 @@ def timeline(cycle: Cycle) -> alt.Chart:
     """A lane for each thread or device that the task was held up by, coloured by cause."""
     lanes = [lane for lane, _ in tally(cycle.slices, _lane)][:_MOST_LANES]
     by_lane = partition(cycle.slices, lambda piece: _lane(piece) if _lane(piece) in lanes else "others")
+    task = cycle.slices[-1].task.name
+    order = sorted(by_lane, key=lambda lane: (lane != task, lane == "others"))
     rows = pl.DataFrame(
         {
             "lane": lane,
@@ -112,7 +114,7 @@ def timeline(cycle: Cycle) -> alt.Chart:
         .encode(
             x=alt.X("from:Q", axis=theme.time_axis("since the cycle's start"), scale=scale),
             x2="to:Q",
-            y=alt.Y("lane:N", sort=list(by_lane), title=None),
+            y=alt.Y("lane:N", sort=order, title=None),
             color=_colour(rows["name"].to_list()),
             tooltip=["part:N", "phase:N", "story:N"],
         )
@@ -122,14 +124,14 @@ def timeline(cycle: Cycle) -> alt.Chart:
 
 def _lane(piece: Slice) -> str:
     """Who had the CPU, or what the end of the chain was waiting for."""
-    match piece.state.name:
-        case "UNKNOWN":
+    match piece.state:
+        case State.UNKNOWN:
             return "unknown"
-        case "INTERRUPTED":
+        case State.INTERRUPTED:
             return "interrupts"
-        case "DUE":
+        case State.DUE:
             return "the timer"
-        case "BLOCKED":
+        case State.BLOCKED:
             return str(piece.waits[-1].kind)
     return piece.rival.name if piece.rival and not piece.rival.is_idle else piece.thread.name
 

@@ -110,7 +110,7 @@ def cycles_sheet(run: Run, explanation: Explanation) -> Sheet:
 
 
 def account(cycle: Cycle) -> list[tuple[int, int, str]]:
-    """Lines of (depth, time, words). Those of depth 0 add up to the cycle, and those under one to it."""
+    """Lines of (depth, time, words). The parts add up to the cycle; under each are its largest pieces."""
     details = story.details(cycle)
     lines = []
     for name, ns in sorted(cycle.parts_ns.items(), key=lambda item: -item[1]):
@@ -129,8 +129,9 @@ def _largest(details: Sequence[story.Detail], whole_ns: int) -> list[tuple[int, 
     ordered = sorted(details, key=lambda detail: -detail.duration_ns)
     shown = [one for one in ordered[:_MOST_DETAILS] if one.duration_ns >= _LEAST_SHOWN_SHARE * whole_ns]
     lines = [(1, one.duration_ns, f"{one.phase}: {one.story}" if one.phase else one.story) for one in shown]
-    if shown and (rest := ordered[len(shown) :]):
-        lines.append((1, sum(one.duration_ns for one in rest), counted(len(rest), "smaller piece")))
+    rest = [one.duration_ns for one in ordered[len(shown) :]]
+    if shown and sum(rest) >= _LEAST_SHOWN_SHARE * whole_ns:
+        lines.append((1, sum(rest), counted(len(rest), "smaller piece")))
     return lines
 
 

@@ -27,11 +27,10 @@ def sections(survey: Survey) -> Iterator[Section]:
         }
         for league in leagues
     ]
-    headlines = [
-        *causes.headlines(survey),
-        *wording.league_summary(leagues[0]),
-        *_deadline_summary(survey, leagues[0]),
-    ]
+    headlines = list(causes.headlines(survey))
+    if not headlines or len(leagues[0].groups) > 1:
+        headlines += wording.league_summary(leagues[0])
+    headlines += _deadline_summary(survey, leagues[0])
     headlines += [sentence for league in leagues[1:] for sentence in wording.league_summary(league)]
     yield Section("Worst cases", headlines=headlines, template="overview.html", context={"parts": parts})
 
