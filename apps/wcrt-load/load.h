@@ -1,4 +1,4 @@
-/* A kind of load is a burst of real work. The seed decides each burst's size and the rest after it.
+/* A kind of load is a burst of real work. The seed decides each burst's size.
  */
 #pragma once
 

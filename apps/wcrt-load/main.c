@@ -10,9 +10,9 @@
 #include "rt.h"
 #include "stop.h"
 
-enum kind { CPU, DISK, NET, MIXED };
+enum kind { CPU, DISK, NET, MIXED, CPU_AND_DISK };
 
-static const char *const kinds[] = { "cpu", "disk", "net", "mixed", NULL };
+static const char *const kinds[] = { "cpu", "disk", "net", "mixed", "cpu+disk", NULL };
 static const struct load *const loads[] = { &load_cpu, &load_disk, &load_net };
 
 static int kind = MIXED;
@@ -22,8 +22,7 @@ static const char *dir = ".";
 static const struct option_spec options[] = {
 	CHOICE("kind", &kind, kinds, "what to stress"),
 	COUNT("seed", &seed, 0, INT64_MAX, "decides the bursts"),
-	COUNT("duty", &duty, 1, 100,
-	      "the share of the time, in percent, that each kind is at work"),
+	COUNT("duty", &duty, 1, 100, "the share of the time, in percent, that it is at work"),
 	TEXT("dir", &dir, "DIR", "on the file system to stress"),
 	{ 0 },
 };
@@ -42,35 +41,48 @@ pid_t fork_bound(void)
 	return 0;
 }
 
-static void work_in_bursts(const struct load *load, uint64_t random)
+/*
+ * Every worker draws the same spells of work and rest. The long stalls come when the kinds meet,
+ * as when the journal's thread must queue for the CPU.
+ */
+static void work_in_spells(const struct load *load, uint64_t random, int64_t start_ns)
 {
+	uint64_t spells = seed;
+
 	prctl(PR_SET_NAME, load->name);
 	for (;;) {
-		int64_t start_ns = now_ns(), busy_ns;
+		int64_t work_ns = random_between(&spells, 100 * MS, 400 * MS);
+		int64_t rest_ns = work_ns * (100 - duty) / duty;
 
-		must(!load->burst(&random, dir));
-		busy_ns = now_ns() - start_ns;
-		sleep_until(now_ns() +
-			    busy_ns * (100 - duty) / duty * random_between(&random, 0, 200) / 100);
+		sleep_until(start_ns + rest_ns / 2);
+		while (now_ns() < start_ns + rest_ns / 2 + work_ns)
+			must(!load->burst(&random, dir));
+		start_ns += work_ns + rest_ns;
 	}
+}
+
+static bool is_wanted(int each)
+{
+	return kind == each || kind == MIXED || (kind == CPU_AND_DISK && each != NET);
 }
 
 static int start_workers(pid_t *workers)
 {
 	cpu_set_t cpus = cpus_allowed();
-	uint64_t random = seed;
+	int64_t start_ns = now_ns();
+	uint64_t random = ~seed;
 	int count = 0;
 
 	for (int each = CPU; each < MIXED; each++) {
 		int copies = each == CPU ? CPU_COUNT(&cpus) : 1;
 
-		for (; copies && (kind == each || kind == MIXED); copies--) {
+		for (; copies && is_wanted(each); copies--) {
 			uint64_t own_random = next_random(&random);
 
 			workers[count] = fork_bound();
 			must(workers[count] >= 0);
 			if (!workers[count++])
-				work_in_bursts(loads[each], own_random);
+				work_in_spells(loads[each], own_random, start_ns);
 		}
 	}
 	return count;

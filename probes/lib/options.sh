@@ -20,7 +20,7 @@ usage() {
 	cat <<END
 usage: probes/$script [OPTION]...
 
-  --load none|cpu|disk|net|mixed
+  --load none|cpu|disk|net|mixed|cpu+disk
                             real load beside the workload (default none)
   --load-seed N             decides the load's bursts (default 1)
   --load-duty PERCENT       the share of the time that the load is at work (default 100)
@@ -100,7 +100,7 @@ parse_option() {
 		--irq | --perf | --out | --name | --follow | --export | --file) take_value "$@" ;;
 	esac
 	case ${1%%=*} in
-	--load) one_of --load "$value" none cpu disk net mixed && load=$value ;;
+	--load) one_of --load "$value" none cpu disk net mixed cpu+disk && load=$value ;;
 	--load-seed) whole_number --load-seed "$value" 0 4294967295 && load_seed=$value ;;
 	--load-duty) whole_number --load-duty "$value" 1 100 && load_duty=$value ;;
 	--probes) one_of --probes "$value" none events functions && probes=$value ;;

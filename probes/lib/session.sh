@@ -85,7 +85,7 @@ make_scratch() {
 		# After a power cut there are no notes.
 		[ -z "$dedicated" ] || rm -rf "$medium"/wcrt-scratch.*
 	fi
-	if [ -n "$file" ] && [ "$load" != disk ] && [ "$load" != mixed ]; then
+	if [ -n "$file" ] && [ "$load" = "${load%disk}" ] && [ "$load" != mixed ]; then
 		scratch=$work
 		return
 	fi

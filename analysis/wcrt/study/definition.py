@@ -52,7 +52,9 @@ Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.+-]*$")]
 Repeats = Annotated[int, Field(ge=1, le=1000)]
 Names = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_distinct)]
 Loads = Annotated[
-    list[Literal["none", "cpu", "disk", "net", "mixed"]], BeforeValidator(_listed), AfterValidator(_distinct)
+    list[Literal["none", "cpu", "disk", "net", "mixed", "cpu+disk"]],
+    BeforeValidator(_listed),
+    AfterValidator(_distinct),
 ]
 Axis = Annotated[list[Value], BeforeValidator(_listed), AfterValidator(_distinct)]
 Options = Annotated[dict[str, Axis], AfterValidator(_flags)]
@@ -96,6 +98,7 @@ class Study(_Table):
     kernels: Names | None = None
     loads: Loads = ["none"]
     governor: str | None = None
+    remedies: bool = False
     tunings: dict[str, Tuning] = {}
     workloads: Annotated[list[Workload], Field(min_length=1)]
 
