@@ -23,6 +23,14 @@ def study(
         typer.Option("-o", "--output", metavar="DIR", help="For the runs and the report. Unset, out/STUDY."),
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Use the study's short settings.")] = False,
+    remedies: Annotated[
+        bool | None,
+        typer.Option(
+            "--remedies/--no-remedies",
+            help="Then try each remedy for the worst case, and confirm the best. Unset, as the study says.",
+            show_default=False,
+        ),
+    ] = None,
     plan_only: Annotated[bool, typer.Option("--plan", help="Show the plan and stop.")] = False,
     ssh_config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Passed to ssh as -F.", rich_help_panel=_BOARD)
@@ -51,5 +59,6 @@ def study(
             command=shlex.join(["wcrt", *sys.argv[1:]]),
             quick=quick,
             plan_only=plan_only,
+            remedies=defined.remedies if remedies is None else remedies,
         ),
     )

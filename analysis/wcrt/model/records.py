@@ -143,4 +143,7 @@ class StudyRecord(Record):
     tuning: str | None = None
     variant: str | None = None
     repeat: int = 1
+    subject: str | None = None
+    stage: str | None = None
+    remedy: str | None = None
     deadline_ns: Count | None = None

@@ -10,6 +10,7 @@ from wcrt.model.units import SECOND, to_us
 from wcrt.stats import figures, validity
 from wcrt.stats.differences import config_differences, differences
 from wcrt.stats.functions import function_timings
+from wcrt.stats.remedies import CONFIRMATION, TRIAL, Trial
 from wcrt.stats.survey import Contrast, Survey
 from wcrt.stats.verdict import Result, Verdict
 
@@ -55,6 +56,12 @@ def survey_json(survey: Survey) -> Json:
         "emulated": survey.emulated,
         "groups": [_group(survey, group) for group in survey.groups],
         "comparisons": [_contrast(one) for contrasts in survey.contrasts.values() for one in contrasts],
+        "remedies": [
+            _trial(trial, stage)
+            for proof in survey.proofs
+            for stage, trials in ((TRIAL, proof.trials), (CONFIRMATION, [proof.confirmation]))
+            for trial in filter(None, trials)
+        ],
         "differences": [
             {"measures": league.measures, "what": one.what, "values": one.values}
             for league in survey.ranked_leagues
@@ -164,3 +171,16 @@ def _functions(runs: list[Run]) -> Json:
 
 def _seconds(ns: int | None) -> float | None:
     return None if ns is None else ns / SECOND
+
+
+def _trial(trial: Trial, stage: str) -> Json:
+    return {
+        "subject": trial.unchanged.label,
+        "stage": stage,
+        "remedy": trial.remedy,
+        "result": "disqualified" if trial.flaw else trial.comparison.outcome.value,
+        "reason": trial.flaw or trial.comparison.reason,
+        "max_us": to_us(trial.changed.distribution.max_ns),
+        "unchanged_max_us": to_us(trial.unchanged.distribution.max_ns),
+        "repeats": len(trial.changed.runs),
+    }

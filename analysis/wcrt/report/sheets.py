@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from wcrt.model.distribution import Distribution
 from wcrt.model.group import Group, League
 from wcrt.model.units import format_duration
+from wcrt.report import remedies
 from wcrt.report.sheet import AtLeast, Cell, Sheet, percentile, worst
 from wcrt.report.wording import interval
 from wcrt.stats.differences import Difference
@@ -174,4 +175,5 @@ def markdown(survey: Survey) -> str:
     tables = [findings(survey)]
     for league in survey.leagues:
         tables += [figures(survey, league), deferred_work(league), contrasts(survey, league)]
+    tables += [sheet for proof in survey.proofs for sheet in remedies.sheets(proof)]
     return "\n".join(table.as_markdown() for table in tables if table.rows)

@@ -12,7 +12,7 @@ from rich.text import Text
 from wcrt.model.group import Group, League
 from wcrt.model.run import EMULATED, Finding, Run, Severity
 from wcrt.model.units import counted, format_duration
-from wcrt.report import sheets, wording
+from wcrt.report import remedies, sheets, wording
 from wcrt.report.sheet import Cell, Sheet, printable, shown
 from wcrt.stats import figures, validity
 from wcrt.stats.differences import config_differences, differences
@@ -143,6 +143,10 @@ def print_survey(survey: Survey) -> None:
             if differed:
                 print_line(f"These runs differed in: {', '.join(differed)}.", "dim")
                 print_line("")
+    for proof in survey.proofs:
+        for sheet in remedies.sheets(proof):
+            print_sheet(sheet)
+        print_line(remedies.sentence(proof))
 
 
 def _print_contrasts(contrasts: Sequence[Contrast]) -> None:

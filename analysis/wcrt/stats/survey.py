@@ -9,6 +9,7 @@ from wcrt.model.group import Group, League, arrange, settings, short_names, uniq
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.stats import validity
 from wcrt.stats.comparison import Comparison, Outcome, compare
+from wcrt.stats.remedies import prove
 from wcrt.stats.verdict import DEFAULT_MISS_RATE, Verdict, judge
 
 
@@ -34,7 +35,10 @@ class Survey:
             raise WcrtError("there are no runs to report on")
         _refuse_duplicates(runs)
         _refuse_duplicates(baseline)
-        self.leagues = arrange(runs, baseline)
+        self.proofs = prove(runs)
+        """Runs that tried remedies are shown with these, and in a league only if there are no others."""
+        proving = {run for proof in self.proofs for run in proof.runs}
+        self.leagues = arrange([run for run in runs if run not in proving] or runs, baseline)
         self.deadline_ns = deadline_ns
         """The user's, which overrides each run's own."""
         self.miss_rate = miss_rate

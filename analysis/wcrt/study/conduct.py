@@ -7,7 +7,9 @@ from pathlib import Path
 from wcrt import readers, report
 from wcrt.model.records import StudyRecord
 from wcrt.model.run import Run
+from wcrt.stats.remedies import CONFIRMATION, REPEATS, TRIAL, prove
 from wcrt.stats.survey import Survey
+from wcrt.study import remedies
 from wcrt.study.definition import Study
 from wcrt.study.plan import Job, make_plan
 from wcrt.study.progress import Display
@@ -24,6 +26,7 @@ class Request:
     command: str
     quick: bool = False
     plan_only: bool = False
+    remedies: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,10 @@ class Bench:
             switches=len(self.kernels) > 1,
         )
 
-    def measure(self, jobs: Sequence[Job]) -> list[Run]:
+    def measure(self, jobs: Sequence[Job]) -> list[tuple[Job, Run]]:
         self.show(jobs)
         Runner(self.target, self.store, self.display).run(jobs)
-        return [readers.read(path) for job in jobs for path in self.store.runs(job)]
+        return [(job, readers.read(path)) for job in jobs for path in self.store.runs(job)]
 
 
 def conduct(study: Study, request: Request) -> None:
@@ -60,12 +63,41 @@ def conduct(study: Study, request: Request) -> None:
         study=study.name, command=request.command, target=target.name, deadline_ns=study.deadline_ns
     )
     display.say(f"The study {study.name} on {target.name}:")
+    if request.remedies:
+        display.say(
+            f"  then {REPEATS} runs for each remedy that applies, and {3 * REPEATS} as control and proof"
+        )
     if request.plan_only:
         Bench(target, Store(request.folder, record, ""), display, kernels).show(jobs)
         return
     with open_store(request.folder, record) as store:
-        runs = Bench(target, store, display, kernels).measure(jobs)
-        survey = Survey(runs, command=request.command)
+        bench = Bench(target, store, display, kernels)
+        measured = bench.measure(jobs)
+        if request.remedies:
+            measured += _try_remedies(bench, measured)
+        survey = Survey([run for _, run in measured], command=request.command)
         report.print_table(survey)
         report.write(survey, request.folder / "report.html")
         display.say(f"Report: {request.folder / 'report.html'}")
+
+
+def _try_remedies(bench: Bench, measured: Sequence[tuple[Job, Run]]) -> list[tuple[Job, Run]]:
+    say = bench.display.say
+    subject = remedies.worst_subject(measured, bench.kernels)
+    if subject is None:
+        say('No remedy was tried: no run has a trace to explain (give a workload probes = "events").')
+        return []
+    changed, out_of_reach = remedies.changes(subject)
+    if out_of_reach:
+        say(f"Also worth trying, but already so or not possible here: {', '.join(out_of_reach)}.")
+    if not changed:
+        say(f"No remedy applies to the worst case, which {subject.job.label} had.")
+        return []
+    say(f"{subject.job.label} had the worst case. Trying {', '.join(changed)}:")
+    trials = bench.measure(remedies.stage_jobs(subject, changed, TRIAL))
+    winner = prove([run for _, run in trials])[0].winner
+    if winner is None:
+        return trials
+    say(f"Confirming {winner.remedy} on fresh runs:")
+    best = {winner.remedy: changed[winner.remedy]}
+    return trials + bench.measure(remedies.stage_jobs(subject, best, CONFIRMATION))

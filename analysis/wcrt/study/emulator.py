@@ -29,7 +29,8 @@ _TOOLS = {
     "ssh": "openssh-client",
     "ssh-keygen": "openssh-client",
 }
-_COMMAND_LINE = "console=ttyAMA0 quiet panic=-1 cryptomgr.notests wcrt.time=instruction-counted"
+# With addresses that change, QEMU would translate every program anew each time that it starts.
+_COMMAND_LINE = "console=ttyAMA0 quiet panic=-1 cryptomgr.notests norandmaps wcrt.time=instruction-counted"
 _NEXT = re.compile(r"^wcrt-emulator: next (\w+)(.*)$", re.MULTILINE)
 
 

@@ -29,6 +29,8 @@ class Job:
     irqs: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
     copies: tuple[str, ...] = ()
+    trial: tuple[str, str, str | None] | None = None
+    """For a remedy's run: the label of what it would cure, the stage and the remedy."""
 
     @property
     def label(self) -> str:

@@ -57,7 +57,13 @@ class Store:
             shutil.rmtree(incoming)
             write_atomically(self._spent(job, self.attempt(job)), b"")
             return
-        own = {"kernel": job.boot.kernel, "tuning": job.tuning, "variant": job.variant, "repeat": job.repeat}
+        own: dict[str, object] = {
+            "kernel": job.boot.kernel,
+            "tuning": job.tuning,
+            "variant": job.variant,
+            "repeat": job.repeat,
+        }
+        own |= zip(("subject", "stage", "remedy"), job.trial or (), strict=False)
         write_atomically(
             incoming / "study.json", self.record.model_copy(update=own).model_dump_json(indent=2).encode()
         )

@@ -13,6 +13,7 @@ from wcrt.report.sections import (
     method,
     overview,
     paper,
+    remedies,
     validity,
     verdicts,
 )
@@ -22,6 +23,7 @@ SECTIONS: tuple[Callable[[Survey], Iterable[Section]], ...] = (
     paper.sections,
     overview.sections,
     io.sections,
+    remedies.sections,
     verdicts.sections,
     causes.sections,
     distributions.sections,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from wcrt.model.group import League
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import format_duration
-from wcrt.report import league_charts, sheets, wording
+from wcrt.report import league_charts, remedies, sheets, wording
 from wcrt.report.section import Figure, Section
 from wcrt.report.sections import causes
 from wcrt.stats.survey import Survey
@@ -27,7 +27,7 @@ def sections(survey: Survey) -> Iterator[Section]:
         }
         for league in leagues
     ]
-    headlines = list(causes.headlines(survey))
+    headlines = [*causes.headlines(survey), *map(remedies.sentence, survey.proofs)]
     if not headlines or len(leagues[0].groups) > 1:
         headlines += wording.league_summary(leagues[0])
     headlines += _deadline_summary(survey, leagues[0])

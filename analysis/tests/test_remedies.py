@@ -1,0 +1,81 @@
+import numpy as np
+import polars as pl
+import pytest
+from run_builder import MS, US, edit_json, make_run, write_chunks
+
+from wcrt.readers import read, read_all
+from wcrt.report import export, remedies
+from wcrt.stats.remedies import backlog_grows
+from wcrt.stats.survey import Survey
+
+CYCLES = 2000
+
+
+def add_writes(path, backlog):
+    rows = pl.DataFrame({"start_ns": np.arange(len(backlog)) * MS, "duration_ns": 9 * MS, "backlog": backlog})
+    write_chunks(path / "samples" / "writes", rows)
+    tables = read(path).manifest.model_dump()["tables"]
+    writes = {"measures": "time until completed", "waited": False, "columns": [{"name": "backlog"}]}
+    edit_json(path / "run.json", tables=tables | {"writes": writes})
+
+
+def trial(folder, stage, remedy, stall_ns, backlog=None):
+    for repeat in range(1, 6):
+        random = np.random.default_rng([repeat, len(stage), len(remedy or "")])
+        durations = random.integers(100 * US, 120 * US, CYCLES)
+        durations[::100] = stall_ns * random.uniform(0.8, 1.2, CYCLES // 100)
+        path = folder / f"{stage}-{remedy}-{repeat}"
+        make_run(path, durations, variant=f"{stage} {remedy}", repeat=repeat)
+        edit_json(path / "study.json", subject="rt netio", stage=stage, remedy=remedy)
+        if backlog is not None:
+            add_writes(path, backlog)
+
+
+@pytest.fixture
+def tried(tmp_path):
+    make_run(tmp_path / "first", np.full(CYCLES, MS), variant="netio")
+    trial(tmp_path, "trial", None, 20 * MS)
+    trial(tmp_path, "trial", "useless", 20 * MS)
+    trial(tmp_path, "trial", "harmful", 60 * MS)
+    trial(tmp_path, "trial", "good", MS, np.full(200, 10))
+    trial(tmp_path, "trial", "too good", 200 * US, np.arange(1, 201))
+    return tmp_path
+
+
+def test_remedies_are_ranked_and_a_growing_backlog_disqualifies(tried):
+    survey = Survey(read_all([tried]))
+    results = [(one["remedy"], one["result"]) for one in export.survey_json(survey)["remedies"]]
+    assert results == [
+        ("good", "better"),
+        ("useless", "cannot tell"),
+        ("harmful", "worse"),
+        ("too good", "disqualified"),
+    ]
+    assert "yet to be confirmed" in remedies.sentence(survey.proofs[0])
+    assert [group.variant for group in survey.groups] == ["netio"]
+
+
+@pytest.mark.parametrize(
+    ("stall_ns", "words"),
+    [(MS, "is good. In 5 fresh runs"), (MS, "up to 9 ms until completed"), (22 * MS, "did not confirm")],
+)
+def test_the_winner_stands_or_falls_by_fresh_runs(tried, stall_ns, words):
+    trial(tried, "confirmation", None, 20 * MS)
+    trial(tried, "confirmation", "good", stall_ns, np.full(200, 10))
+    assert words in remedies.sentence(Survey(read_all([tried])).proofs[0])
+
+
+@pytest.mark.parametrize(
+    ("backlog", "grows"),
+    [
+        (np.ones(400, int), False),
+        (np.r_[np.ones(300, int), np.arange(1, 101)], False),
+        (np.arange(400) % 50 + 1, False),
+        (np.arange(400) // 20 + 1, True),
+        (np.minimum(np.arange(400) * 8 + 1, 256), True),
+    ],
+)
+def test_a_burst_is_not_growth_but_a_queue_that_stays_full_is(tmp_path, backlog, grows):
+    make_run(tmp_path, np.full(10, US), options={"queue": 256})
+    add_writes(tmp_path, backlog)
+    assert backlog_grows(read(tmp_path)) == grows
