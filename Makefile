@@ -1,25 +1,41 @@
 # The front door. The work is done in apps/Makefile and by the wcrt command.
 
-PATH := $(CURDIR)/build/tools/bin:$(PATH):$(HOME)/.local/bin
+PATH := $(PATH):$(CURDIR)/build/uv/bin:$(HOME)/.local/bin
 export PATH
 
 tracked = $$(git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: apps install lint clean
+.PHONY: demo test bench lint apps install clean
+
+demo:
+	@.ci/setup demo
+	uv run --frozen --no-dev --inexact wcrt study --target emulator -o out/demo
+
+test:
+	@.ci/setup test
+	uv run --frozen pytest $(TESTS)
+
+# Every benchmark runs, even after a miss.
+bench: apps
+	@.ci/setup test bench
+	@missed=0; for bench in */bench/bench_*.py; do \
+		echo "== $$bench"; uv run --frozen python $$bench || missed=1; done; exit $$missed
+
+lint:
+	@.ci/setup test
+	uv run --frozen ruff check
+	uv run --frozen ruff format --check
+	uv run --frozen mypy
+	uv run --frozen lint-imports
+	uv run --frozen clang-format --dry-run -Werror $(call tracked,'*.c' '*.h' '*.cpp')
+	grep -slE '^#!.*sh$$|^# shellcheck shell=' $(call tracked,':!*.py' ':!*.md') | xargs shellcheck -x
+	$(MAKE) -s -j$$(nproc) -C apps BUILD=$(CURDIR)/build/lint WERROR=-Werror all unit-tests
 
 apps:
 	$(MAKE) -C apps BUILD=$(CURDIR)/build/host
 
 install:
 	$(MAKE) -C apps install
-
-lint:
-	uv run ruff check
-	uv run ruff format --check
-	uv run mypy
-	uv run lint-imports
-	uv run clang-format --dry-run -Werror $(call tracked,'*.c' '*.h' '*.cpp')
-	grep -lE '^#!.*sh$$|^# shellcheck shell=' $(call tracked,':!*.py' ':!*.md') -s | xargs -r shellcheck -x
 
 clean:
 	rm -rf build dist
