@@ -1,0 +1,177 @@
+"""`wcrt study` against the real probe scripts, through a stand-in for ssh that can fail."""
+
+import io
+import os
+import random
+import shutil
+import signal
+import subprocess
+import tarfile
+import time
+from pathlib import Path
+
+import pytest
+
+from wcrt.model.errors import WcrtError
+from wcrt.readers import read_all
+from wcrt.study import transfer
+from wcrt.study.board import Board, Boot
+from wcrt.study.connection import Answer
+
+HERE = Path(__file__).parent
+STUDY = """
+repeats = 2
+[[workloads]]
+script = "netio"
+label = "-a 'b' $(touch pwned) <i>é"
+probes = "none"
+engines = ["sync", "uring"]
+options = { period = "1ms", cycles = CYCLES, policy = "other", file = "-f $(touch pwned) 'é'" }
+"""
+
+
+class Study:
+    def __init__(self, folder, environment):
+        self.folder, self.board, self.out = folder, folder / "board", folder / "out"
+        self.state = Path(environment["WCRT_STATE"])
+        self.board.mkdir()
+        (self.board / "probes").symlink_to(HERE.parents[1] / "probes")
+        shutil.copy(HERE / "fake_ssh.sh", folder / "ssh")
+        self.environment = environment | {"BOARD": str(self.board), "PATH": f"{folder}:{os.environ['PATH']}"}
+
+    def start(self, *flags, cycles=50, target="pi"):
+        (self.folder / "study.toml").write_text(STUDY.replace("CYCLES", str(cycles)))
+        command = ["wcrt", "study", "study.toml", "--target", target, "-o", self.out, *flags]
+        return subprocess.Popen(
+            command,
+            cwd=self.folder,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def finish(self, *flags, **settings):
+        process = self.start(*flags, **settings)
+        return process.communicate()[0], process.returncode
+
+    def wait_for_samples(self):
+        while not any(chunk.stat().st_size for chunk in self.board.glob("runs/*/samples/cycles/*.csv")):
+            time.sleep(0.01)
+
+    def starts(self):
+        return (self.board / "commands").read_text().count("--detach")
+
+    def runs(self):
+        return read_all([self.out / "runs"])
+
+
+@pytest.fixture
+def study(tmp_path, probe_env):
+    return Study(tmp_path, probe_env)
+
+
+def test_odd_words_stay_text_and_lost_connections_are_made_again(study):
+    process = study.start()
+    assert any(line.startswith("[1/4") for line in process.stdout)
+    (study.board / "drop").write_text("2")
+    assert "Report:" in process.communicate()[0]
+    assert sorted((run.study.variant, run.study.repeat) for run in study.runs()) == [
+        (f"-a 'b' $(touch pwned) <i>é {engine}", repeat) for engine in ("sync", "uring") for repeat in (1, 2)
+    ]
+    assert len((study.board / "-f $(touch pwned) 'é'").read_text().splitlines()) == 4 * 50
+    assert not list(study.folder.glob("*/pwned"))
+    assert "never pooled" in study.finish(target="another-pi")[0]
+
+
+def test_a_study_killed_at_any_moment_resumes_and_measures_nothing_twice(study):
+    moments = random.Random(1)
+    for _ in range(6):
+        process = study.start(cycles=300)
+        assert any(line.startswith("4 runs") for line in process.stdout)
+        time.sleep(moments.uniform(0, 1.2))
+        process.kill()
+        process.wait()
+        if list(study.out.glob("runs/[!.]*")):
+            assert not any(run.cut_short for run in study.runs())
+    output, status = study.finish(cycles=300)
+    assert status == 0, output
+    assert [run.headline.distribution.samples for run in study.runs()] == [300] * 4
+    assert len(list(study.board.glob("runs/*"))) == 4
+    assert not list(study.out.glob("runs/.*"))
+
+
+def test_a_run_that_dies_with_the_board_is_kept_and_run_again(study):
+    process = study.start(cycles=700)
+    study.wait_for_samples()
+    os.kill(int((study.state / "work/pid").read_text()), signal.SIGKILL)
+    output = process.communicate()[0]
+    assert "died, as when a board restarts" in output
+    assert sorted(run.cut_short for run in study.runs()) == [False] * 4 + [True]
+
+
+def test_ctrl_c_ends_the_run_on_the_board_and_keeps_it(study):
+    process = study.start(cycles=600_000)
+    study.wait_for_samples()
+    process.send_signal(signal.SIGTERM)
+    assert process.communicate()[0].endswith("wcrt: interrupted\n")
+    (run,) = study.runs()
+    assert run.cut_short
+    assert not (study.state / "work").exists()
+
+
+def test_a_board_that_stays_away_gets_instructions(study):
+    process = study.start("--patience", "1s")
+    assert any(line.startswith("[1/4") for line in process.stdout)
+    (study.board / "away").touch()
+    assert "run the same command again" in process.communicate()[0]
+    assert process.returncode == 2
+    assert "cannot reach pi" in study.finish()[0]
+
+
+def test_a_refused_flag_stops_the_study_with_the_boards_words(study):
+    output, status = study.finish(cycles='"many"')
+    assert status == 2
+    assert "--cycles cannot be 'many'" in output.splitlines()[-1]
+
+
+def test_the_plan_alone_touches_nothing(study):
+    output, _ = study.finish("--plan")
+    assert "4 runs. About" in output
+    assert study.starts() == 0
+    assert not study.out.exists()
+
+
+def test_this_machine_is_a_target_like_any_other(study):
+    output, status = study.finish(target="local")
+    assert status == 0, output
+    assert [run.study.target for run in study.runs()] == ["local"] * 4
+
+
+def test_a_board_that_booted_another_kernel_is_caught():
+    class FellBack:
+        target, ssh = "pi", ["ssh"]
+
+        def run(self, *words):
+            return Answer(0, "none\n", "")
+
+    with pytest.raises(WcrtError, match="booted 'none', not 'rt'"):
+        Board(FellBack()).check_booted(Boot("rt"))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("../x", tarfile.REGTYPE),
+        ("a/../../x", tarfile.REGTYPE),
+        ("ABSOLUTE", tarfile.REGTYPE),
+        ("x", tarfile.SYMTYPE),
+        ("x", tarfile.LNKTYPE),
+    ],
+)
+def test_what_a_board_sends_stays_inside_its_folder(tmp_path, name, kind):
+    member = tarfile.TarInfo(name.replace("ABSOLUTE", str(tmp_path / "x")))
+    member.type, member.linkname = kind, str(tmp_path)
+    with pytest.raises(WcrtError, match="the board sent"):
+        transfer.unpack(io.BytesIO(member.tobuf() + bytes(1024)), tmp_path / "run")
+    assert list(tmp_path.iterdir()) == []

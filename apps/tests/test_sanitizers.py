@@ -1,0 +1,49 @@
+"""The cmocka tests and the apps themselves, under ASan with UBSan and under TSan."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+APPS = Path(__file__).parents[1]
+UNIT_TESTS = sorted(path.stem for path in (APPS / "tests").glob("test_*.c"))
+RUNS = [
+    *(
+        f"netio --cycles 35 --period 1ms --io {io} --write {write} --durable --queue 2 --spool {spool}"
+        for io in ("sync", "uring")
+        for write, spool in (("inline", "memory"), ("open", "summary"), ("buffered", "."))
+    ),
+    "pi --runs 5 --sharing mutex --io uring",
+    "alloc --runs 5",
+]
+
+
+@pytest.fixture(scope="module", params=["address,undefined", "thread"])
+def sanitized(request):
+    build = APPS.parent / "build" / f"sanitize-{request.param.partition(',')[0]}"
+    targets = ["unit-tests", *{str(build / words.split()[0]) for words in RUNS}]
+    flags = f"SANITIZE=-fsanitize={request.param} -fno-sanitize-recover=all"
+    make = ["make", "-s", f"-j{os.cpu_count()}", "-C", APPS, f"BUILD={build}", "CFLAGS=-O1", flags]
+    subprocess.run([*make, *targets], check=True)
+
+    def run(program, *words, cwd):
+        # The sanitizers' fixed shadow memory can collide with a wide random layout.
+        done = subprocess.run(
+            ["setarch", "-R", build / program, *words], cwd=cwd, capture_output=True, text=True, timeout=120
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+@pytest.mark.parametrize("name", UNIT_TESTS)
+def test_unit(sanitized, name, tmp_path):
+    assert "PASSED" in sanitized(name, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("command", RUNS)
+def test_app(sanitized, command, tmp_path):
+    sanitized(*command.split(), "--policy", "other", "--out", "run", cwd=tmp_path)
+    assert '"complete": true' in (tmp_path / "run" / "end.json").read_text()

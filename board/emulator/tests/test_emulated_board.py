@@ -1,0 +1,157 @@
+"""End to end on the emulated board, and the bad days that need a machine of our own."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from wcrt.readers import read, read_all
+from wcrt.study.board import Boot, Outcome
+
+pytestmark = pytest.mark.emulator
+
+TOP = Path(__file__).parents[3]
+STUDY = """
+repeats = 1
+loads = ["mixed"]
+
+[[workloads]]
+script = "netio"
+probes = "none"
+engines = ["sync", "uring"]
+options = { period = "2ms", cycles = 200, load-duty = 40 }
+"""
+
+
+@pytest.fixture(scope="module")
+def wcrt_from_a_wheel(tmp_path_factory):
+    if not shutil.which("qemu-system-aarch64") or not shutil.which("uv"):
+        pytest.skip("needs qemu-system-arm and uv")
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run(["uv", "build", "--quiet", "--wheel", "-o", folder, TOP], check=True)
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+    (folder / "study.toml").write_text(STUDY)
+
+    def start(out):
+        command = [sys.executable, "-c", "from wcrt.cli import main; main()", "study", "study.toml"]
+        return subprocess.Popen(
+            [*command, "--target", "emulator", "-o", out],
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": str(folder / "site")},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    return start
+
+
+def guests_of(pid):
+    children = [
+        int(child)
+        for task in Path(f"/proc/{pid}/task").iterdir()
+        for child in (task / "children").read_text().split()
+    ]
+    return [child for child in children if Path(f"/proc/{child}/comm").read_text().startswith("qemu")]
+
+
+def test_a_study_from_a_wheel_is_interrupted_and_resumed(wcrt_from_a_wheel, tmp_path):
+    first = wcrt_from_a_wheel(tmp_path)
+    assert any(line.startswith("[1/4") for line in first.stdout)
+    guests = guests_of(first.pid)
+    first.send_signal(signal.SIGTERM)
+    assert first.communicate()[0].endswith("wcrt: interrupted\n")
+    assert guests
+    assert not any(Path(f"/proc/{pid}").exists() for pid in guests)
+
+    second = wcrt_from_a_wheel(tmp_path)
+    output = second.communicate()[0]
+    assert second.returncode == 0, output
+    assert "are done" in output
+    runs = [run for run in read_all([tmp_path / "runs"]) if not run.cut_short]
+    kernels = sorted(
+        (run.kernel, "PREEMPT_RT" in run.manifest.host.version, run.manifest.options["io"]) for run in runs
+    )
+    assert kernels == [
+        ("rt", True, "sync"),
+        ("rt", True, "uring"),
+        ("stock", False, "sync"),
+        ("stock", False, "uring"),
+    ]
+    assert all(run.emulated and run.headline.distribution.samples == 200 for run in runs)
+    assert "emulated time" in output
+    assert "Emulated time" in (tmp_path / "report.html").read_text()
+
+
+def test_function_probes_work_under_busybox(board, tmp_path):
+    run = read(board.measure("netio", ["--cycles", 20, "--period", "2ms", "--durable"], tmp_path))
+    events = {event for window in run.trace for event in window.read_events()["event"]}
+    assert {"sched:sched_switch", "jbd2:jbd2_start_commit", "block:block_rq_issue"} <= events
+    assert {one.name for one in run.probe.functions if one.return_ in events} == {
+        "netio_task", "send", "recv", "encrypt_now", "fopen", "fprintf",
+    }  # fmt: skip
+    assert "Time is emulated" in (run.path / "log.txt").read_text()
+    assert board.run("cat", "/sys/kernel/tracing/uprobe_events") == ""
+
+
+def test_a_full_disk_keeps_what_was_measured(board, tmp_path):
+    board.run("mkdir", "/small")
+    board.run("mount", "-t", "tmpfs", "-o", "size=600k", "tmpfs", "/small")
+    flags = ["--probes", "none", "--period", "2ms", "--cycles", "500", "--payload", "4K"]
+    answer = board.board.connection.run(
+        "probes/netio.sh", *flags, "--file", "/small/f", "--out", "/small/run"
+    )
+    assert answer.status == 2
+    (message,) = [line for line in answer.errors.splitlines() if not line.startswith("progress")]
+    assert "No space left on device (free some space" in message
+    board.board.fetch("netio", "/small/run", tmp_path / "run")
+    run = read(tmp_path / "run")
+    assert run.cut_short
+    assert run.headline.distribution.samples == run.ending.tables["cycles"].rows > 10
+
+
+def test_a_refused_io_uring_says_why(board):
+    board.run("sysctl", "-w", "kernel.io_uring_disabled=2")
+    answer = board.board.connection.run("./netio", "--io", "uring")
+    board.run("sysctl", "-w", "kernel.io_uring_disabled=0")
+    assert answer.status == 2
+    assert "kernel.io_uring_disabled forbids it" in answer.errors
+
+
+def test_an_interrupts_priority_is_set_and_restored(board, tmp_path):
+    def priorities(tasks):
+        return {line.split()[2] for line in tasks.splitlines() if "virtio" in line}
+
+    flags = ["--probes", "none", "--cycles", 2, "--period", "2ms", "--irq", "virtio::90"]
+    assert priorities(read(board.measure("netio", flags, tmp_path)).system["before/tasks"]) == {"90"}
+    assert priorities(board.run("/opt/wcrt/bin/wcrt-tool", "tasks")) == {"50"}
+
+
+def test_a_runaway_task_does_not_lock_the_user_out(board):
+    flags = [
+        "--probes=none",
+        "--priority=99",
+        "--period=10us",
+        "--cycles=100000000",
+        "--spool=summary",
+        "--file=/dev/null",
+    ]
+    board.board.start("netio", "runaway", flags)
+    while "run.json" not in board.run("ls", "/data/runs/runaway"):
+        pass
+    board.board.stop("netio", "runaway")
+    assert board.board.follow("netio", "runaway", print)[0] is Outcome.FAILED
+    cycles = json.loads(board.run("cat", "/data/runs/runaway/end.json"))["tables"]["cycles"]
+    assert cycles["misses"] == cycles["rows"] > 0
+
+
+def test_the_kernel_switch_survives_a_reboot(board):
+    board.board.boot(Boot("stock", ("audit=0",)))
+    assert "PREEMPT_RT" not in board.run("uname", "-v")
+    assert "audit=0" in board.run("cat", "/proc/cmdline")
