@@ -134,7 +134,7 @@ def test_sqpoll_is_not_taken_for_the_polling_of_the_claim(study):
 )
 def test_the_tiff_answer_follows_the_runs(study, factors, verdict, words):
     study.images(*factors)
-    (headline,) = study.sections["TIFF writing"].headlines
+    headline = " ".join(study.sections["TIFF writing"].headlines)
     assert all(phrase in headline for phrase in words), headline
     assert study.claim("above 64×64")[1] == verdict
     assert study.claim("At 64×64")[1] != verdict

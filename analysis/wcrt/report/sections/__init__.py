@@ -21,8 +21,8 @@ from wcrt.stats.survey import Survey
 
 SECTIONS: tuple[Callable[[Survey], Iterable[Section]], ...] = (
     paper.sections,
-    overview.sections,
     io.sections,
+    overview.sections,
     remedies.sections,
     verdicts.sections,
     causes.sections,

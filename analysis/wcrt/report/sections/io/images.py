@@ -102,8 +102,8 @@ def sections(evidence: Evidence) -> Iterator[Section]:
     answer = _answer(images)
     yield Section(
         evidence.titled("TIFF writing"),
-        [*answer, box_plot, _sheet(images, evidence.emulated)],
-        [f"{evidence.titled('TIFF writing')}: {' '.join(answer)}"] if answer else [],
+        [box_plot, _sheet(images, evidence.emulated)],
+        [evidence.titled(sentence) + "." for sentence in answer],
     )
 
 
@@ -125,14 +125,15 @@ def _answer(images: Images) -> list[str]:
         won = lost & {trial.side for trial in good if trial.outcome == "faster"}
         verdict = f"reverses the result at {len(won)} of them" if won else "does not reverse the result"
         sentences.append(
-            f"A ring per write loses to write at {counted(len(lost), 'size')}; a well-used ring {verdict}."
+            f"For a TIFF, a ring per write loses to write at {counted(len(lost), 'size')}; "
+            f"a well-used ring {verdict}"
             if lost
-            else "A ring per write is not clearly slower than write at any size."
+            else "For a TIFF, a ring per write is not clearly slower than write at any size"
         )
     if good:
-        sentences.append(f"One ring with batched writes, against write: {summary(good)}.")
+        sentences.append(f"One ring with batched writes, against write: {summary(good)}")
     if control:
-        sentences.append(f"Against write with the same batches: {summary(control)}.")
+        sentences.append(f"That ring against write with the same batches: {summary(control)}")
     return sentences
 
 

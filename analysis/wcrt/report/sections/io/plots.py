@@ -11,7 +11,7 @@ from wcrt.report.theme import INK, Series, time_axis
 def rate_bars(rows: pl.DataFrame, unit: str, series: Series) -> alt.ConcatChart:
     """A panel for each `panel`, with a bar to `rate` and a line from `low` to `high`, on one scale."""
     scale = alt.Scale(domain=[0, 1.22 * max(rows["high"])], nice=False)
-    axis = alt.Axis(title=unit, format="~s", tickCount=5)
+    axis = _rate_axis(unit)
     panels = []
     for (title,), panel in rows.partition_by("panel", as_dict=True).items():
         base = alt.Chart(panel).encode(y=alt.Y("series:N", sort=list(series.names), title=None))
@@ -40,12 +40,12 @@ def rate_against_tail(rows: pl.DataFrame, unit: str, step: str, series: Series) 
     """The rate against the 99th percentile and against the worst case, with a line for each series."""
     times = (min(rows["tail"]), max(rows["worst"]))
     colour = series.colour()
-    colour["legend"].values = rows["series"].unique(maintain_order=True).to_list()
+    colour["legend"].values = [name for name in series.names if name in rows["series"]]
     tooltip = [alt.Tooltip("series:N"), alt.Tooltip("step:Q", title=step), alt.Tooltip("rate:Q", title=unit)]
     panels = []
     for field, title in (("tail", "99th percentile"), ("worst", "Worst case")):
         base = alt.Chart(rows).encode(
-            alt.X("rate:Q", axis=alt.Axis(title=unit, format="~s", tickCount=6)),
+            alt.X("rate:Q", scale=alt.Scale(zero=True), axis=_rate_axis(unit)),
             _log_time(field, title, *times),
         )
         line = base.mark_line().encode(color=colour, order="step:Q", strokeDash=series.dash())
@@ -69,6 +69,10 @@ def boxes(rows: pl.DataFrame, title: str, series: Series) -> alt.Chart:
         )
     )
     return chart
+
+
+def _rate_axis(unit: str) -> alt.Axis:
+    return alt.Axis(title=unit, labelExpr="format(datum.value, '~s')", tickCount=5)
 
 
 def _log_time(field: str, title: str, least_us: float, most_us: float) -> alt.Y:

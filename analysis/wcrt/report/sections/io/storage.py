@@ -13,6 +13,7 @@ from wcrt.report.sheet import Cell, Sheet, Time, percentile, worst
 from wcrt.report.theme import Series
 
 ENGINES = {"sync": "sync", "uring": "io_uring", "libaio": "libaio", "posixaio": "POSIX AIO", "mmap": "mmap"}
+_QUEUED = ("uring", "libaio", "posixaio")
 PATTERNS = {
     "randread": "random reads",
     "read": "sequential reads",
@@ -28,7 +29,8 @@ RING_FLAGS = {
 _NOTE = (
     "Medians of the repeats; percentiles and the worst case pool them. Outstanding is the average number of "
     "operations submitted and not yet seen to finish. At the device is the average queue of the disk, other "
-    "programs' requests included: where it stays under 1, nothing overlapped there."
+    "programs' requests included; neighbouring blocks that the kernel merged count as one. POSIX AIO's "
+    "system calls are known only with --count-syscalls."
 )
 
 
@@ -117,7 +119,7 @@ def _sheet(title: str, cases: Sequence[Case], emulated: bool) -> Sheet:
         [
             f"{_work(case)}, {format_bytes(case['block'])} of {format_bytes(case['size'])}",
             engine_of(case),
-            case["depth"],
+            case["depth"] if case["engine"] in _QUEUED else 1,
             notes[case],
             worst(case.distribution),
             percentile(case.distribution, 99),
