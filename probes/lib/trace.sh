@@ -11,6 +11,7 @@ wanted_events="sched:sched_switch sched:sched_waking
 	block:block_getrq block:block_rq_issue block:block_rq_complete"
 # The first marks a fault's start, and the others its end.
 fault_events="page-faults/period=1/ minor-faults/period=1/ major-faults/period=1/"
+fault_scope=process
 
 events=
 missing_events=
@@ -145,7 +146,11 @@ start_pruned() {
 
 start_kernel_recordings() {
 	process=${traced_pid:-$workload_pid}
-	start_pruned faults "$fault_events" 0 --mmap-pages 256 -p "$process"
+	# perf spins once a thread that it attached to has ended, and a user's running process has many.
+	set -- -p "$process"
+	[ -z "${traced_pid:-}" ] || fault_scope=$scope
+	[ "$fault_scope" = process ] || set -- -a
+	start_pruned faults "$fault_events" 0 --mmap-pages 256 "$@"
 	# A thread's arrival on a CPU is an event of the thread before it, which may not be ours.
 	set -- -p "$process" --switch-events
 	[ "$scope" = process ] || set -- -a
@@ -250,7 +255,7 @@ save_kernel_events() {
 	# With locked memory there are none, and perf is slow to start.
 	: >"$work/faults/text"
 	if [ "$kept_events" = 0 ] || print_events faults "" -i - <"$work/faults/perf.data"; then
-		save_window faults kernel process "$fault_events"
+		save_window faults kernel "$fault_scope" "$fault_events"
 	fi
 }
 
