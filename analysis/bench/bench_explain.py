@@ -17,7 +17,7 @@ from wcrt import readers
 
 TOP = Path(__file__).parents[2]
 EVENTS = 1_000_000
-EVENTS_PER_CYCLE = 15
+EVENTS_PER_CYCLE = 18
 ROUNDS = 3
 RECORDED = ["sched:sched_switch", "sched:sched_waking", "irq:softirq_entry", "irq:softirq_exit"]
 FIELDS = "comm,pid,tid,cpu,time,event,trace,ip,sym"
@@ -42,7 +42,7 @@ def print_events(data: Path) -> float:
     started = time.perf_counter()
     with data.with_suffix(".txt").open("wb") as text:
         script = ["perf", "script", "--ns", "--show-lost-events", "--show-switch-events", "-F", FIELDS]
-        subprocess.run([*script, "-i", data], stdout=text, check=True)
+        subprocess.run([*script, "-i", data], stdout=text, stderr=subprocess.DEVNULL, check=True)
     return time.perf_counter() - started
 
 

@@ -64,6 +64,14 @@ def test_call_chains_lost_events_and_an_unfinished_line(tmp_path):
     ]
 
 
+def test_a_long_trace_keeps_every_chain_with_its_event(tmp_path):
+    frames = "".join(f"\tffff0010 frame_{depth}\n" for depth in range(60))
+    text = "".join(f"{event_line(time, 'a:b')}{frames}\n" for time in range(9000))
+    assert events_of(tmp_path, text)["stack"].list.len().to_list() == [60] * 9000
+    with pytest.raises(WcrtError, match="line 558,001 "):
+        events_of(tmp_path, text + "garbage\n")
+
+
 @pytest.mark.parametrize("line", ["garbage\n", "a 1/1 [000] 7.000001: x: in microseconds\n"])
 def test_a_line_that_is_no_event_is_refused(tmp_path, line):
     with pytest.raises(WcrtError, match="line 2 "):

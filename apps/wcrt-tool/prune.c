@@ -159,6 +159,15 @@ static bool fits_after_keeping(int kept_windows, int64_t from_ns)
 	return used <= capacity / 4 * 3;
 }
 
+/* The recorder updates its list ten times a second. Meanwhile perf's own buffers take the events. */
+static void await_judgement(const char *stalls, int64_t of_ns)
+{
+	for (int tries = 10; tries && judged_ns < of_ns; tries--) {
+		sleep_until(now_ns() + 20 * MS);
+		read_stalls(stalls);
+	}
+}
+
 /* What matters least goes first: judged time, the lesser stalls, unjudged time, the worst stall. */
 static bool make_room(const char *stalls)
 {
@@ -168,6 +177,7 @@ static bool make_room(const char *stalls)
 	if (fits_after_keeping(window_count,
 			       min64(recent_ns, judged_ns - LONGEST_LEAD_NS - LEAD_NS)))
 		return true;
+	await_judgement(stalls, recent_ns);
 	for (int kept = window_count; kept; kept = kept * 3 / 4)
 		if (fits_after_keeping(kept, judged_ns - LEAD_NS))
 			return true;

@@ -11,7 +11,7 @@ from pathlib import Path
 from wcrt import readers
 from wcrt.explain import explain
 
-BUFFER_KB = 512
+BUFFER_KB = 256
 NETIO = Path(__file__).parents[1] / "netio.sh"
 
 
@@ -27,7 +27,7 @@ def stop_for_a_while(run):
 
 def test_the_worst_cycle_outlives_many_turns_of_the_buffer(needs_perf, probe_env, tmp_path):
     run = tmp_path / "run"
-    flags = ["--probes", "events", "--period", "2ms", "--cycles", "4000", "--overrun", "skip", "--out", run]
+    flags = ["--probes", "events", "--period", "1ms", "--cycles", "6000", "--overrun", "skip", "--out", run]
     env = probe_env | {"WCRT_TRACE_BUFFER_KB": str(BUFFER_KB)}
     with subprocess.Popen(
         [NETIO, *flags], cwd=tmp_path, env=env, stdout=subprocess.PIPE, text=True
@@ -35,7 +35,7 @@ def test_the_worst_cycle_outlives_many_turns_of_the_buffer(needs_perf, probe_env
         stop_for_a_while(run)
         output = script.communicate(timeout=120)[0]
     kept_kb, offered_kb = map(int, re.search(r"kept (\d+) KB of (\d+) KB", output).groups())
-    assert kept_kb <= BUFFER_KB < offered_kb / 5
+    assert kept_kb <= BUFFER_KB < offered_kb / 10
 
     worst = explain(readers.read(run)).cycles[0]
     assert worst.response_ns > 900_000_000
@@ -51,3 +51,16 @@ def test_a_full_buffer_covers_only_what_it_holds(needs_perf, run_probe, tmp_path
     starts_ns = run.headline.rows("start_ns")["start_ns"]
     assert starts_ns.min() < until_ns < starts_ns.max()
     assert run.trace[0].read_events()["time_ns"].max() == until_ns
+
+
+def test_call_chains_get_their_names(run_app, tmp_path):
+    (tmp_path / "symbols").write_text(
+        "ffff1000 T first\nffff2000 t second\nffff2010 d data\nffff3000 t $x\n"
+        "aaaa2000 t late\t[ext4]\naaaa1000 t early\t[ext4]\n"
+    )
+    frames = "".join(f"\t{at} [unknown]\n" for at in ("ffff2000", "ffff3004", "aaaa1004", "aaaa2004", "10"))
+    done = run_app("wcrt-tool", "symbols", "symbols", input=f"x: vec=3 ffff1004 [unknown]\ny: a\n{frames}\n")
+    assert done.stdout == (
+        "x: vec=3\ny: a\n\tffff2000 first\n\tffff3004 second\n\taaaa1004 early\n\taaaa2004 late\n"
+        "\t10 [unknown]\n\n"
+    )

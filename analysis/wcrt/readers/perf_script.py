@@ -1,54 +1,81 @@
 """The text of `perf script --ns --show-lost-events -F comm,pid,tid,cpu,time,event,trace`."""
 
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
 
 from wcrt.model.errors import WcrtError
-from wcrt.readers.files import MIB, read_bytes, whole_lines
+from wcrt.readers.files import MIB, byte_blocks, whole_lines
 
 WINDOW_LIMIT = 1024 * MIB
 
 _LINE = pl.col("line")
-_EVENT_LINE = (
-    r"^(?<comm>.*?) +(?<pid>-?\d+)/(?<tid>-?\d+) +\[(?<cpu>-?\d+)\] +(?<time>\d+\.\d{9}): +(?<rest>.*)$"
-)
+_WHO = r"^(?<comm>.*?) +(?<pid>-?\d+)/(?<tid>-?\d+)"
+_EVENT_LINE = _WHO + r" +\[(?<cpu>-?\d+)\] +(?<time>\d+\.\d{9}): +(?<rest>.*)$"
 _COLUMNS = ("time_ns", "cpu", "pid", "tid", "comm", "event", "text", "stack")
+_PIECE = 4 * MIB
+_BEFORE_FRAME = "\0"
+"""No name holds it, so it can join a call chain's lines to their event's."""
+_LAST_EVENT_START = re.compile(rb".*\n(?=[^\t])", re.DOTALL)
 
 
 def read_events(path: Path) -> pl.DataFrame:
     """See `Window.read_events`."""
-    text = whole_lines(read_bytes(path, WINDOW_LIMIT, salvage=True)).decode("utf-8", "replace")
-    lines = pl.Series("line", [text]).str.split("\n").explode().to_frame().with_row_index("number", 1)
-    del text
-    lines = lines.filter(_LINE != "")
-    is_frame = _LINE.str.starts_with("\t")
-    events = _split(lines.filter(~is_frame))
+    jobs, lines_before = [], 0
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        for piece in _pieces(path):
+            jobs.append(pool.submit(_parse, piece, path, lines_before))
+            lines_before += piece.count(b"\n")
+    events = pl.concat(job.result() for job in jobs)
+    return events if events["time_ns"].is_sorted() else events.sort("time_ns", maintain_order=True)
+
+
+def _pieces(path: Path) -> Iterator[bytes]:
+    """Whole events, few enough to be parsed within the processor's cache."""
+    pending = bytearray()
+    for block in byte_blocks(path, WINDOW_LIMIT, salvage=True):
+        if len(pending) + len(block) >= _PIECE and (match := _LAST_EVENT_START.match(block)):
+            yield b"".join([pending, block[: match.end()]])
+            pending = bytearray(block[match.end() :])
+        else:
+            pending += block
+    yield whole_lines(bytes(pending))
+
+
+def _parse(piece: bytes, path: Path, lines_before: int) -> pl.DataFrame:
+    text = piece.decode("utf-8", "replace")
+    joined = pl.Series("line", [text]).str.replace_all("\n\t", _BEFORE_FRAME, literal=True)
+    lines = joined.str.split("\n").explode().to_frame().filter(_LINE != "")
+    lines = lines.select(_cut(_LINE, _BEFORE_FRAME, "line", "chain")).with_row_index("number")
+    events = _split(lines)
     is_odd = pl.any_horizontal(pl.col("time_ns", "cpu", "pid", "tid", "event").is_null())
     if (odd := events.filter(is_odd)).height:
-        events = pl.concat([events.filter(~is_odd), _match(odd.select("number", "line"))]).sort("number")
+        events = pl.concat([events.filter(~is_odd), _match(odd.select(lines.columns))]).sort("number")
         events = events.filter(~(is_odd & _LINE.str.starts_with("#")))  # perf's own remarks
-    if (unread := events.filter(is_odd)).height:
-        number, line = unread.select("number", "line").row(0)
-        raise WcrtError(f"{path}: line {number:,} is not a perf script event: {line.strip()[:80]!r}")
-    stacks = _stacks(lines.filter(is_frame), events)
-    return events.join(stacks, on="number", how="left").sort("time_ns", "number").select(_COLUMNS)
+        if (unread := events.filter(is_odd)).height:
+            line = unread["line"][0]
+            number = lines_before + text.count("\n", 0, f"\n{text}".find(f"\n{line}")) + 1
+            raise WcrtError(f"{path}: line {number:,} is not a perf script event: {line.strip()[:80]!r}")
+    return events.join(_stacks(events["chain"]), on="chain", how="left", maintain_order="left").select(
+        _COLUMNS
+    )
 
 
 def _split(lines: pl.DataFrame) -> pl.DataFrame:
     """Four times as fast as `_match`, but leaves nulls where a task's name holds a bracket."""
-    who = pl.col("who").str.strip_chars_end()
-    ids = pl.col("ids").str.split_exact("/", 1).struct.rename_fields(["pid", "tid"])
-    return _typed(
+    fields = (
         lines.lazy()
         .with_columns(_cut(_LINE, " [", "who", "rest"))
-        .with_columns(_cut(pl.col("rest"), "] ", "cpu", "rest"), who, ids=who.str.split(" ").list.last())
-        .with_columns(
-            _cut(pl.col("rest").str.strip_chars_start(), ": ", "time", "rest"),
-            ids.struct.unnest(),
-            comm=pl.col("who").str.strip_suffix(pl.col("ids")),
-        )
+        .with_columns(_cut(pl.col("rest"), "] ", "cpu", "rest"))
+        .with_columns(_cut(pl.col("rest").str.strip_chars_start(), ": ", "time", "rest"))
+        .collect()
     )
+    threads = fields.select(pl.col("who").unique())
+    threads = threads.with_columns(pl.col("who").str.extract_groups(f"{_WHO} *$").struct.unnest())
+    return _typed(fields.lazy().join(threads.lazy(), on="who", how="left", maintain_order="left"))
 
 
 def _match(lines: pl.DataFrame) -> pl.DataFrame:
@@ -67,6 +94,7 @@ def _typed(fields: pl.LazyFrame) -> pl.DataFrame:
         .select(
             "number",
             "line",
+            "chain",
             pl.col("cpu", "pid", "tid").cast(pl.Int64, strict=False),
             time_ns=pl.when(time.str.slice(-10, 1) == ".").then(time_ns),
             comm=pl.col("comm").str.strip_chars(),
@@ -80,13 +108,9 @@ def _typed(fields: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def _stacks(frames: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """Each frame is `ADDRESS SYMBOL[+OFFSET] [(FILE)]` and belongs to the event above it."""
-    symbol = _LINE.str.strip_chars().str.splitn(" ", 2).struct.field("field_1").fill_null("[unknown]")
-    owners = events.select("number", owner="number")
-    return (
-        frames.join_asof(owners, on="number")
-        .select(number="owner", stack=symbol.str.replace(r"(\+0x[0-9a-f]+)?( \([^()]*\))?$", ""))
-        .group_by("number")
-        .agg("stack")
-    )
+def _stacks(chains: pl.Series) -> pl.DataFrame:
+    """Each frame is `ADDRESS SYMBOL[+OFFSET] [(FILE)]`. Few chains differ, so each is parsed once."""
+    symbol = pl.element().str.strip_chars().str.splitn(" ", 2).struct.field("field_1").fill_null("[unknown]")
+    bare = symbol.str.replace(r"(\+0x[0-9a-f]+)?( \([^()]*\))?$", "")
+    distinct = chains.drop_nulls().unique().to_frame()
+    return distinct.with_columns(stack=pl.col("chain").str.split(_BEFORE_FRAME).list.eval(bare))

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from wcrt import readers
-from wcrt.explain import explain
+from wcrt.explain import explain, story
 from wcrt.study import emulator, payload
 
 pytestmark = pytest.mark.emulator
@@ -59,10 +59,15 @@ def planter(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", params=KERNELS)
-def cases(request, board, planter, tmp_path_factory):
-    """Starting perf is most of a short run's cost, so the cases are measured in one, and then cut apart."""
-    folder = tmp_path_factory.mktemp(request.param)
+def kernel(request, board):
     board.boot(request.param)
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def cases(kernel, board, planter, tmp_path_factory):
+    """Starting perf is most of a short run's cost, so the cases are measured in one, and then cut apart."""
+    folder = tmp_path_factory.mktemp(kernel)
     board.push(planter, "/opt/wcrt/bin")
     script = board.push(HERE / "planted/periodic.sh", "/opt/wcrt/probes")
     output = board.run(
@@ -104,9 +109,38 @@ def test_the_planted_causes_come_first_at_their_size(cases, number):
 
 
 @pytest.mark.parametrize("flags", WRITES, ids=" ".join)
-def test_a_loaded_run_is_explained_to_within_a_twentieth(board, flags, tmp_path):
-    load = ["--load", "mixed", "--load-duty", 15, "--period", "2ms", "--cycles", 300, "--probes", "events"]
-    found = explain(readers.read(board.measure("netio", load + flags, into=tmp_path)))
+def test_a_loaded_run_is_explained_to_within_a_twentieth(board, kernel, flags, tmp_path):
+    load = ["--load", "mixed", "--load-duty", 15, "--period", "2ms", "--cycles", 2000 if ALL else 200]
+    found = explain(
+        readers.read(board.measure("netio", [*load, "--probes", "events", *flags], into=tmp_path))
+    )
+    print(f"{found.unexplained_share:.2%} unexplained. {story.sentence(found)}")
     assert len(found.cycles) == 20
     assert all(sum(cycle.parts_ns.values()) == cycle.response_ns for cycle in found.cycles)
     assert found.unexplained_share <= 0.05
+
+
+@pytest.mark.skipif(not ALL, reason="takes a minute: set WCRT_ALL_FAULTS=1")
+def test_a_run_a_hundred_times_the_buffer_explains_its_worst_cycle(board, tmp_path):
+    board.boot("rt")
+    flags = [
+        "--load",
+        "mixed",
+        "--load-duty",
+        "10",
+        "--period",
+        "2ms",
+        "--cycles",
+        "5500",
+        "--probes",
+        "events",
+    ]
+    output = board.run("env", "WCRT_TRACE_BUFFER_KB=256", "probes/netio.sh", *flags, "--name", "long")
+    board.board.fetch("netio", "long", tmp_path / "long")
+    run = readers.read(tmp_path / "long")
+    found = explain(run)
+    offered_kb = int(re.search(r"kept \d+ KB of (\d+) KB", output)[1])
+    print(f"{offered_kb} KB of events. {story.sentence(found)}")
+    assert offered_kb >= 100 * 256
+    assert found.cycles[0].response_ns == run.headline.distribution.max_ns
+    assert found.cycles[0].parts_ns["unexplained"] == 0
