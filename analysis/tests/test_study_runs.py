@@ -14,6 +14,7 @@ import pytest
 
 from wcrt.model.errors import WcrtError
 from wcrt.readers import read_all
+from wcrt.stats.survey import Survey
 from wcrt.study import transfer
 from wcrt.study.board import Board, Boot
 from wcrt.study.connection import Answer
@@ -142,10 +143,14 @@ def test_the_plan_alone_touches_nothing(study):
     assert not study.out.exists()
 
 
-def test_this_machine_is_a_target_like_any_other(study):
+def test_this_machine_is_a_target_and_changed_settings_are_not_pooled(study):
     output, status = study.finish(target="local")
     assert status == 0, output
     assert [run.study.target for run in study.runs()] == ["local"] * 4
+
+    study.finish(target="local", cycles=20)
+    groups = Survey(study.runs()).groups
+    assert sorted(group.distribution.samples for group in groups) == [40, 40, 100, 100]
 
 
 def test_a_board_that_booted_another_kernel_is_caught():

@@ -163,6 +163,7 @@ def _identity(run: Run) -> Hashable:
             run.study.kernel,
             run.study.tuning,
             run.study.variant,
+            run.study.settings,
         )
     exact = sorted((name, str(value)) for name, value in run.manifest.options.items() if name.endswith("_ns"))
     return alike_probes, _origin(run), run.kernel, tuple(sorted(settings(run).items())), tuple(exact)

@@ -142,6 +142,7 @@ class StudyRecord(Record):
     kernel: str | None = None
     tuning: str | None = None
     variant: str | None = None
+    settings: str | None = None
     repeat: int = 1
     subject: str | None = None
     stage: str | None = None

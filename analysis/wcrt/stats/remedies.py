@@ -105,7 +105,9 @@ def _keeps_growing(table: Table, queue: int | None) -> bool:
 
 def _subject(run: Run) -> tuple[object, ...]:
     host = run.manifest.host
-    return run.path.parent, host.board, host.time, run.study and run.study.subject
+    options = run.manifest.options
+    length = [options.get(key) for key in ("cycles", "runs", "duration_ns", "period_ns")]
+    return run.path.parent, host.board, host.time, run.study and run.study.subject, *length
 
 
 def _trials(runs: Sequence[Run], stage: str) -> list[Trial]:

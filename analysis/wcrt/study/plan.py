@@ -50,8 +50,12 @@ class Job:
     def name(self) -> str:
         """Of its folder: readable, safe anywhere, and different for anything that is run differently."""
         readable = re.sub(r"[^a-z0-9]+", "-", self.label.lower()).strip("-")[:80]
-        digest = hashlib.sha256(repr((self.boot, self.label, self.script, self.flags)).encode()).hexdigest()
-        return f"{readable}-{self.repeat}-{digest[:6]}"
+        return f"{readable}-{self.repeat}-{_digest(self.boot, self.label, self.script, self.flags)}"
+
+    @property
+    def settings(self) -> str:
+        """The same for all repeats, and for nothing that was run in another way."""
+        return _digest(self.boot, self.script, self.changed({"load-seed": False}).flags)
 
     @property
     def length_ns(self) -> int | None:
@@ -64,6 +68,10 @@ class Job:
 
     def changed(self, options: Mapping[str, Value]) -> "Job":
         return replace(self, options={**self.options, **options})
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:6]
 
 
 def make_plan(

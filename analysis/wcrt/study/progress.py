@@ -4,7 +4,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
@@ -38,7 +38,8 @@ class Display:
         self._time_is = ""
 
     def say(self, text: str) -> None:
-        self._console.print(printable(text))
+        with suppress(OSError):  # after a hang-up there is no terminal, but still a run to save
+            self._console.print(printable(text))
 
     def show_plan(
         self, jobs: Sequence[Job], waiting: Sequence[Job], *, emulated: bool, boards: int, switches: bool

@@ -61,6 +61,7 @@ class Store:
             "kernel": job.boot.kernel,
             "tuning": job.tuning,
             "variant": job.variant,
+            "settings": job.settings,
             "repeat": job.repeat,
         }
         own |= zip(("subject", "stage", "remedy"), job.trial or (), strict=False)
