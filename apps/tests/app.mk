@@ -1,1 +1,4 @@
 test_engines_LIBS := -luring -laio
+
+$(BUILD)/watched_cycles: $(BUILD)/obj/tests/watched_cycles.o $(call objects,libwcrt) $(LIBRARY)
+	$(LINK) -ldl
