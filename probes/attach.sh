@@ -9,7 +9,7 @@ workload attach
 app=$bin/wcrt-attach
 probes=events
 
-record_events sched:sched_switch jbd2:jbd2_start_commit block:block_rq_issue mmc:mmc_request_start
+record_events jbd2:jbd2_start_commit mmc:mmc_request_start
 
 traced_pid=
 self_timed=
@@ -54,7 +54,22 @@ launch_workload() {
 	fi
 }
 
+before_workload() {
+	first_threads=${traced_pid:+$(echo "/proc/$traced_pid/task"/*)}
+}
+
+# perf goes on polling a thread that it was attached to, even after that has ended.
+warn_of_ended_threads() {
+	[ "$probes" != none ] && [ -d "/proc/$traced_pid" ] || return 0
+	for thread in $first_threads; do
+		[ ! -d "$thread" ] || continue
+		say "Warning: thread ${thread##*/} ended, and from then on perf kept a CPU busy (start the program after --, or pass --probes none)."
+		return
+	done
+}
+
 after_workload() {
+	warn_of_ended_threads
 	if [ -f "$out/run.json" ]; then
 		cost=$(sed -n 's/^ *"probe_cost_ns": "\([0-9]*\)".*/\1/p' "$out/run.json")
 		probe_cost_ns=${cost:-null}

@@ -114,8 +114,7 @@ static void announce(void)
 	if (inliners.count)
 		printf("Warning: it is also inlined, and its calls from these cannot be seen:%s\n",
 		       shortlist_text(&inliners));
-	if (swaps_return && binary_has_section(function.binary, ".gcc_except_table") &&
-	    strchr(function.name.signature, '('))
+	if (swaps_return && strchr(function.name.signature, '('))
 		puts("Note: an exception that left the function now would end the program (--until is safe).");
 	fflush(stdout);
 	recorder_fact("function", "%s", function.name.signature);

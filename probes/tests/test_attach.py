@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -165,6 +166,28 @@ def test_refusals_say_which_and_leave_nothing(attach, flags, command, says):
     for words in says:
         assert words in done.stderr
     assert not run.exists()
+
+
+@pytest.mark.parametrize("name", ["update", "scale"])
+def test_a_damaged_binary_is_read_or_refused(run_app, built, tmp_path, name):
+    whole, chance = (built / "plain").read_bytes(), random.Random(name)
+    for number in range(60):
+        damaged = bytearray(whole[: chance.randrange(len(whole))] if number % 4 == 0 else whole)
+        for _ in range(40 if damaged else 0):
+            damaged[chance.randrange(len(damaged))] = chance.randrange(256)
+        (tmp_path / "damaged").write_bytes(damaged)
+        done = run_app(
+            "wcrt-attach",
+            "--dry-run",
+            "--function",
+            name,
+            "--binary",
+            "damaged",
+            "--",
+            "true",
+            errors="replace",
+        )
+        assert done.returncode == 0 or (done.returncode == 2 and "damaged" in done.stderr), number
 
 
 def test_a_separate_debug_file_is_used(attach, built):
