@@ -120,6 +120,7 @@ static void calls_that_keep_to_no_such_grid_are_refused(void **state)
 	(void)state;
 	assert_int_equal(simulate((struct program){ SLEEPS_RELATIVE, PERIOD, US, 0 }, 1), -1);
 	assert_int_equal(simulate((struct program){ CATCHES_UP, 2 * PERIOD, US, 0 }, 1), -1);
+	assert_int_equal(simulate((struct program){ CATCHES_UP, 2 * PERIOD, US, 35 * MS }, 1), -1);
 	assert_int_equal(simulate((struct program){ CATCHES_UP, PERIOD / 2, US, 0 }, 1), -1);
 	assert_int_equal(estimate.calls, 0);
 }

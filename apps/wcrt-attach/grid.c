@@ -47,16 +47,22 @@ static int64_t mean_interval(const struct grid *grid)
 	return (grid->held[grid->count - 1].entry_ns - grid->held[0].entry_ns) / (grid->count - 1);
 }
 
-/* On a grid, the time between calls falls on both sides of the period. */
+/*
+ * On a grid, the time between calls falls on both sides of the period. A program with a longer
+ * period has short intervals too, while it catches up, but most are clearly long.
+ */
 static bool is_one_sided(const struct grid *grid)
 {
-	int intervals = grid->count - 1, longer = 0, shorter = 0;
+	int intervals = grid->count - 1, longer = 0, shorter = 0, far_longer = 0;
 
 	for (int i = 0; i < intervals; i++) {
 		longer += lateness(grid, i + 1) > lateness(grid, i);
 		shorter += lateness(grid, i + 1) < lateness(grid, i);
+		far_longer += lateness(grid, i + 1) > lateness(grid, i) + tolerance(grid);
 	}
-	return grid->count >= LEAST_CALLS && max64(longer, shorter) >= intervals - intervals / 50;
+	return grid->count >= LEAST_CALLS &&
+	       (max64(longer, shorter) >= intervals - intervals / 50 ||
+		far_longer > intervals * 3 / 4);
 }
 
 /* Whether the calls up to this one fell behind in a step that they never made up, not by creeping.
