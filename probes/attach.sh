@@ -60,7 +60,7 @@ before_workload() {
 
 # perf goes on polling a thread that it was attached to, even after that has ended.
 warn_of_ended_threads() {
-	[ "$probes" != none ] && [ -d "/proc/$traced_pid" ] || return 0
+	[ "$probes" != none ] && [ "$scope" = process ] && [ -d "/proc/$traced_pid" ] || return 0
 	for thread in $first_threads; do
 		[ ! -d "$thread" ] || continue
 		say "Warning: thread ${thread##*/} ended, and from then on perf kept a CPU busy (start the program after --, or pass --probes none)."

@@ -150,12 +150,20 @@ static int place_program(void)
 	return 0;
 }
 
+static void ignore(const struct hit *hit)
+{
+	(void)hit;
+}
+
 /* Returns the last time at which the program still ran and all its hits had been taken. */
 static int64_t watch(void)
 {
 	int64_t seen_ns = now_ns(), last_ns = duration_ns ? seen_ns + duration_ns : INT64_MAX;
 	enum rings_state rings = RINGS_CALM;
 
+	/* A running process has been making calls while the run was set up. */
+	uprobes_read(seen_ns, ignore);
+	program_release(&program);
 	while (!stopping() && seen_ns < last_ns) {
 		bool ended = program_wait(&program, rings == RINGS_CALM ? READ_EVERY_NS : 0);
 		int64_t read_ns = min64(now_ns(), last_ns);
@@ -191,7 +199,6 @@ int main(int argc, char **argv)
 		return stop_report();
 	}
 
-	program_release(&program);
 	end_ns = watch();
 	program_close(&program);
 	uprobes_detach();

@@ -225,8 +225,9 @@ def test_a_running_process_is_left_running(attach, running, built):
     process = running("replaced", "threads", "1000000")
     (built / "replaced").unlink()
     _, run = attach(f"--function update --pid {process.pid} --cycles 200 --probes events")
-    assert len(durations(run)) == 200
+    assert len(durations(run)) - read(run).ending.tables["calls"].failed == 200
     assert read(run).manifest.pid == process.pid
+    assert read(run).headline.rows("start_ns")["start_ns"].min() >= read(run).ending.start_ns
     traced = {tid for window in read(run).trace for tid in window.read_events()["tid"]}
     assert traced >= {thread.tid for thread in read(run).threads("task")}
     assert process.poll() is None
