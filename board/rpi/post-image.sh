@@ -26,5 +26,5 @@ done
 
 genimage --config "$board/genimage.cfg" --rootpath "$work/card" --tmppath "$work/tmp" --inputpath . --outputpath .
 
-xz --keep --force -3 --threads=0 sdcard.img
+xz --keep --force -1 --threads=0 sdcard.img
 sha256sum sdcard.img.xz >sdcard.img.xz.sha256
