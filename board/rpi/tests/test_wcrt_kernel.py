@@ -209,6 +209,15 @@ def test_add_boot_and_remove(pi, tmp_path, vendor, console):
     assert set(pi.files()) == before
 
 
+def test_a_replaced_kernel_is_not_taken_for_the_running_one(pi, tmp_path):
+    put_kernel(pi.boot / "kernels/mine", OWN)
+    pi.running(OWN, "", "wcrt.kernel=mine")
+    assert pi.ok("current") == "mine\n"
+    pi.ok("remove", "mine")
+    pi.ok("add", "mine", put_kernel(tmp_path / "newer", "#8 SMP PREEMPT_RT Wed"))
+    assert pi.run("current").stdout == "unknown\n"
+
+
 def test_a_kernel_that_could_not_boot_is_not_chosen(pi):
     folder = put_kernel(pi.boot / "kernels/mine", OWN)
     (folder / "bcm2837-rpi-3-b.dtb").unlink()
