@@ -31,6 +31,7 @@ _TOOLS = {
 }
 # With addresses that change, QEMU would translate every program anew each time that it starts.
 _COMMAND_LINE = "console=ttyAMA0 quiet panic=-1 cryptomgr.notests norandmaps wcrt.time=instruction-counted"
+_POWER_OFF = re.compile("Requesting system poweroff|reboot: Power down|terminating on signal")
 _NEXT = re.compile(r"^wcrt-emulator: next (\w+)(.*)$", re.MULTILINE)
 
 
@@ -151,7 +152,8 @@ class Emulator:
     def _keep_booting(self, kernel: str, words: str) -> None:
         try:
             while "wcrt-emulator: ready" in (console := self._boot(kernel, words)):
-                if "reboot: Restarting system" not in console and "Kernel panic" not in console:
+                # PREEMPT_RT does not get its last words out, so any clean exit but this one is a reboot.
+                if not self._qemu or self._qemu.returncode or _POWER_OFF.search(console):
                     break
                 kernel, words = [(kernel, words), *_NEXT.findall(console)][-1]
             self._trouble = "\n".join(console.splitlines()[-8:])
