@@ -32,7 +32,7 @@ save_record() {
 spawn_gated() {
 	gate=$work/gate-$1
 	shift
-	mkfifo "$gate" "$gate.answer" || exit 2
+	mkfifo "$gate" || exit 2
 	# shellcheck disable=SC2016 # for the inner shell
 	spawn sh -c 'while read -r errand <"$0"; do
 		[ -n "$errand" ] || { shift && exec "$@"; }
@@ -43,7 +43,15 @@ spawn_gated() {
 # Opened for reading too, and left open: the script must not block if the process has been killed.
 open_gate() {
 	exec 4<>"$work/gate-$1"
-	echo >&4
+	say "${2:-}" >&4
+}
+
+# run_errand GATE COMMAND: sets `noted` to its output, or fails if the process has been killed.
+run_errand() {
+	open_gate "$1" "$2"
+	until noted "gate-$1.answer"; do
+		kill -0 "$workload_pid" 2>/dev/null && sleep 0.1 || return
+	done
 }
 
 launch() {

@@ -114,8 +114,7 @@ start_function_recording() {
 		--max-size "$((memory_kb / 8))K" -p "$workload_pid"
 	functions_pid=$perf_pid
 	# A child inherits the probes. Attached to a second process, perf would spin once that had exited.
-	say probe-cost >"$gate"
-	read -r probe_cost_ns <"$gate.answer" || probe_cost_ns=null
+	run_errand workload probe-cost && probe_cost_ns=$noted
 }
 
 # start_pruned NAME EVENTS WHOLE_KB ARGUMENT...: a recording of up to WHOLE_KB is not cut down.
