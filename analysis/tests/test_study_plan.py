@@ -76,7 +76,7 @@ def test_the_built_in_studies_have_plans(name):
         ('deadline = "1ms"', 'deadline = "1"', "deadline: .* a unit"),
         ('"disk"', '"heavy"', r"loads\[2\]"),
         ('"uring"', '"sync"', "listed twice"),
-        ('"netio"', '"../x"', r"workloads\[1\].script"),
+        ('"netio"', '"../x"', r"workloads\[1\].script: '../x' is not a name"),
         ("durable = true", 'out = "x"', "sets 'out' itself"),
         ("[[workloads]]", "[[workloads]", "line 14"),
         ("quick = { cycles = 10 }", 'copy = "absent"', "cannot copy"),

@@ -166,6 +166,8 @@ def _complaint(error: ValidationError) -> str:
         near = [key for key in difflib.get_close_matches(str(parts[-1]), known, n=1) if key != parts[-1]]
         cure = f"did you mean '{near[0]}'?" if near else "docs/studies.md lists the keys"
         return f"{field}: no such key here ({cure})"
+    if first["type"] == "string_pattern_mismatch":
+        return f"{field}: {first['input']!r} is not a name (use letters and digits, as in netio or mmc0)"
     if first["type"] == "missing":
         return f"{field} is missing (docs/studies.md has an example)"
     return f"{field}: {first['msg'].removeprefix('Value error, ')}"
