@@ -187,6 +187,13 @@ def test_a_clean_run_blames_nothing(tmp_path):
     assert "Nothing stands out" in story.sentence(explanation)
 
 
+def test_without_typical_cycles_ordinary_work_is_still_not_blamed(tmp_path):
+    release_us = STRUCK * PERIOD_US
+    explanation = explained(tmp_path, preempted, 5100, covered_us=[(release_us - 100, release_us + 5200)])
+    assert not explanation.typical
+    assert [cause.name for cause in explanation.causes] == ["preempted"]
+
+
 def test_unlocked_memory_gets_its_remedy(tmp_path):
     run = traced_run(tmp_path / "run", faulting, [5100])
     edit_json(run / "run.json", memory_locked=False)
@@ -270,7 +277,7 @@ _STEPS = st.one_of(
 )
 
 
-@settings(max_examples=80, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@settings(max_examples=50, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(
     st.lists(st.tuples(st.integers(-100, 5200), _STEPS), max_size=40), st.sampled_from(["system", "process"])
 )

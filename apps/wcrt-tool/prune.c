@@ -159,7 +159,8 @@ static bool fits_after_keeping(int kept_windows, int64_t from_ns)
 	return used <= capacity / 4 * 3;
 }
 
-/* The recorder updates its list ten times a second. Meanwhile perf's own buffers take the events. */
+/* The recorder updates its list ten times a second. Meanwhile perf's own buffers take the events.
+ */
 static void await_judgement(const char *stalls, int64_t of_ns)
 {
 	for (int tries = 10; tries && judged_ns < of_ns; tries--) {

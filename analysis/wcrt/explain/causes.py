@@ -63,8 +63,9 @@ def added_times(cycle: Cycle, typical_ns: dict[Rule, int]) -> dict[Rule, int]:
     return dict(sorted(added.items(), key=lambda item: -item[1]))
 
 
-def least_blamed_ns(typical_response_ns: float) -> float:
-    return max(LEAST_BLAMED_NS, LEAST_BLAMED_SHARE * typical_response_ns)
+def least_blamed_ns(median_ns: float, typical: Sequence[Cycle]) -> float:
+    """With no typical cycle to subtract, any one cause might make up the whole of one."""
+    return max(LEAST_BLAMED_NS, LEAST_BLAMED_SHARE * median_ns) + (0 if typical else median_ns)
 
 
 def rank(run: Run, worst: Sequence[Cycle], typical_ns: dict[Rule, int], least_ns: float) -> list[Cause]:

@@ -54,7 +54,7 @@ class Explanation:
     def cause_of(self, cycle: Cycle) -> Rule | None:
         """What added most to a cycle, if anything added much."""
         rule, added_ns = next(iter(causes.added_times(cycle, self.typical_ns).items()))
-        return rule if added_ns >= causes.least_blamed_ns(self.typical_response_ns) else None
+        return rule if added_ns >= causes.least_blamed_ns(self.typical_response_ns, self.typical) else None
 
 
 _explained: WeakKeyDictionary[Run, Explanation] = WeakKeyDictionary()
@@ -83,7 +83,7 @@ def explain_from(run: Run, evidence: Evidence) -> Explanation:
     worst, typical = ([split(run, evidence, scenes, span) for span in kind] for kind in chosen)
     typical_ns = causes.typical_times(typical)
     median_ns = run.headline.distribution.percentile_ns(50) or 0
-    ranked = causes.rank(run, worst, typical_ns, causes.least_blamed_ns(median_ns))
+    ranked = causes.rank(run, worst, typical_ns, causes.least_blamed_ns(median_ns, typical))
     standing = causes.standing(run, typical, typical_ns)
     notes = list(_notes(run, evidence, worst, typical))
     return Explanation(run.headline.measures, worst, typical, typical_ns, median_ns, ranked, standing, notes)

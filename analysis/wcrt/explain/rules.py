@@ -57,8 +57,10 @@ def _is_waking_up(piece: Slice) -> bool:
     if piece.state is State.DELAYED:
         return piece.is_tasks_work or (piece.thread.is_real_time and piece.waits_for is not For.DISK)
     # Before the cycle's first instruction, all that the task does or sleeps for is the kernel's.
-    is_returning = piece.waits_for is For.TIMER if piece.waits else piece.state is State.RUNNING
-    return piece.state is State.DUE or (is_returning and piece.phase == WAKE_UP)
+    # But where that moment is only estimated, what runs before it may be the program's own code.
+    if piece.waits:
+        return piece.waits_for is For.TIMER and piece.phase.endswith(WAKE_UP)
+    return piece.state is State.DUE or (piece.state is State.RUNNING and piece.phase == WAKE_UP)
 
 
 def _first_lock(piece: Slice) -> Wait:

@@ -38,6 +38,7 @@ def choose(
     usual_ns = table.distribution.percentile_ns(90) or 0
     worst, typical = [], []
     for rows in _with_stalls(table):
+        rows = rows.filter(pl.col(DURATION) > 0)
         worst.append(_worst_of_stalls(rows, worst_count))
         usual = rows.filter(pl.col(DURATION) <= usual_ns, pl.col(_STATUS) == 0)
         typical.append(_nearest(_inside(usual, covered), median_ns, typical_count))

@@ -77,18 +77,21 @@ def reason(explanation: Explanation, cycle: Cycle) -> str:
     story = tally(slices, tell)[0][0]
     if rule is UNEXPLAINED:
         return f"Of that, {amount} is unexplained: {story}."
-    told = f"Of that, {amount} went to {rule.label}{_when(slices)}: {story}."
+    told = f"Of that, {amount} went to {rule.label}{_when(cycle, slices)}: {story}."
     if cycle.requests and any(piece.waits_for is For.DISK for piece in slices):
         told += f" Meanwhile the disk served {requests(cycle.requests, most=2)}."
     return told
 
 
-def _when(slices: Sequence[Slice]) -> str:
+def _when(cycle: Cycle, slices: Sequence[Slice]) -> str:
     """Where most of that time fell, if it fell in one place."""
     (is_backlog, phase), ns = tally(slices, lambda piece: (piece.is_backlog, piece.phase))[0]
-    if 2 * ns <= total_ns(slices) or phase == WAKE_UP:
+    if 2 * ns <= total_ns(slices):
         return ""
-    return " in earlier cycles" if is_backlog else phase and f" in the {phase} phase"
+    if is_backlog:
+        return " in earlier cycles"
+    working = [name for name, _ in cycle.span.phases if not name.endswith(WAKE_UP)]
+    return f" in the {phase} phase" if phase in working and len(working) > 1 else ""
 
 
 def requests(served: Sequence[Request], most: int | None = None) -> str:

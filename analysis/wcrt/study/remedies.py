@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from wcrt.explain import can_explain, explain
-from wcrt.explain.causes import Remedy
+from wcrt.explain.rules import Remedy
 from wcrt.model.run import Run
 from wcrt.stats.remedies import CONFIRMATION, REPEATS, TRIAL
 from wcrt.study.plan import Job, interleave

@@ -108,21 +108,8 @@ def test_the_planted_causes_come_first_at_their_size(cases, number):
         assert sizes_ns[cause] == pytest.approx(costs_ns[cause], rel=TOLERANCE)
 
 
-@pytest.mark.parametrize("flags", WRITES, ids=" ".join)
-def test_a_loaded_run_is_explained_to_within_a_twentieth(board, kernel, flags, tmp_path):
-    load = ["--load", "mixed", "--load-duty", 15, "--period", "2ms", "--cycles", 2000 if ALL else 200]
-    found = explain(
-        readers.read(board.measure("netio", [*load, "--probes", "events", *flags], into=tmp_path))
-    )
-    print(f"{found.unexplained_share:.2%} unexplained. {story.sentence(found)}")
-    assert len(found.cycles) == 20
-    assert all(sum(cycle.parts_ns.values()) == cycle.response_ns for cycle in found.cycles)
-    assert found.unexplained_share <= 0.05
-
-
 @pytest.mark.skipif(not ALL, reason="takes a minute: set WCRT_ALL_FAULTS=1")
-def test_a_run_a_hundred_times_the_buffer_explains_its_worst_cycle(board, tmp_path):
-    board.boot("rt")
+def test_a_run_a_hundred_times_the_buffer_explains_its_worst_cycle(board, kernel, tmp_path):
     flags = [
         "--load",
         "mixed",
@@ -144,3 +131,15 @@ def test_a_run_a_hundred_times_the_buffer_explains_its_worst_cycle(board, tmp_pa
     assert offered_kb >= 100 * 256
     assert found.cycles[0].response_ns == run.headline.distribution.max_ns
     assert found.cycles[0].parts_ns["unexplained"] == 0
+
+
+@pytest.mark.parametrize("flags", WRITES, ids=" ".join)
+def test_a_loaded_run_is_explained_to_within_a_twentieth(board, kernel, flags, tmp_path):
+    load = ["--load", "mixed", "--load-duty", 15, "--period", "2ms", "--cycles", 2000 if ALL else 200]
+    found = explain(
+        readers.read(board.measure("netio", [*load, "--probes", "events", *flags], into=tmp_path))
+    )
+    print(f"{found.unexplained_share:.2%} unexplained. {story.sentence(found)}")
+    assert len(found.cycles) == 20
+    assert all(sum(cycle.parts_ns.values()) == cycle.response_ns for cycle in found.cycles)
+    assert found.unexplained_share <= 0.05
