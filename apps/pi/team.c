@@ -100,13 +100,27 @@ void work_together(struct worker *worker)
 	add_terms(worker);
 }
 
+/*
+ * Unless a CPU is idle, the scheduler tends to wake every thread on the waker's CPU, one after
+ * another. So each sleeps on a CPU of its own, as far as they go round, and has them all back once
+ * awake.
+ */
+static void sleep_until_start(const struct worker *worker)
+{
+	if (quorum > 1)
+		sched_setaffinity(0, sizeof(worker->home), &worker->home);
+	pthread_barrier_wait(&start);
+	if (quorum > 1)
+		sched_setaffinity(0, sizeof(app.task.cpus), &app.task.cpus);
+}
+
 static void *serve(void *argument)
 {
 	struct worker *worker = argument;
 
 	worker->tid = gettid();
 	for (;;) {
-		pthread_barrier_wait(&start);
+		sleep_until_start(worker);
 		if (disbanded)
 			return NULL;
 		worker->slot = 0;
@@ -197,12 +211,22 @@ static int make_lock(void)
 	return 0;
 }
 
+static int nth_cpu(const cpu_set_t *cpus, int n)
+{
+	int cpu = 0;
+
+	while (!CPU_ISSET(cpu, cpus) || n--)
+		cpu++;
+	return cpu;
+}
+
 static int start_worker(int index)
 {
 	struct placement placement = app_helper(team.priorities[index], NULL, app.task.cpus);
 	struct worker *worker = &workers[index];
 
 	worker->index = index;
+	CPU_SET(nth_cpu(&placement.cpus, index % CPU_COUNT(&placement.cpus)), &worker->home);
 	worker->first_term = team.terms * index / team.threads;
 	worker->end_term = team.terms * (index + 1) / team.threads;
 	snprintf(worker->name, sizeof(worker->name), "t%d", index);

@@ -14,6 +14,7 @@ struct worker {
 	int64_t began_ns, ended_ns;
 	int index;
 	pid_t tid;
+	cpu_set_t home;
 	struct stream *times, *waits;
 	pthread_t thread;
 	char name[16];
