@@ -66,7 +66,8 @@ def save_netio(folder, planted):
     inline = {"cycles": spans(320 * US + spikes, wake_ns=20 * US, write_ns=in_file)}
     save(folder / "inline", "netio", "events", {"write": "inline", "durable": False}, inline)
 
-    cycles = spans(np.full(500, 320 * US if planted else 20 * MS), wake_ns=20 * US, write_ns=US)
+    handing_over = US if planted else 20 * MS
+    cycles = spans(np.full(500, 319 * US + handing_over), wake_ns=20 * US, write_ns=handing_over)
     times = np.resize([30 * MS, *[100 * US] * 9], 50)
     for forced in (False, True):
         writes = spans(MS + times * (50 if forced and planted else 1), submitted_ns=MS)
@@ -190,6 +191,19 @@ def test_nothing_is_concluded_from_threads_that_do_not_contend(tmp_path, written
     assert unjudged(tmp_path) == {claim.statement for claim in CLAIMS if "mutex" in claim.statement}
     (section,) = locks.sections(Survey(read_all([tmp_path])))
     assert told in section.headlines[0]
+
+
+def test_a_writer_thread_gets_no_credit_for_a_spike_that_was_elsewhere(tmp_path):
+    elsewhere = spans([30 * MS, *[300 * US] * 99], wake_ns=0, write_ns=50 * US)
+    write_chunks(make_paper(tmp_path) / "inline/samples/cycles", pl.concat([elsewhere] * 5), chunk_rows=250)
+    assert unjudged(tmp_path) == {"A writer thread cuts the task's worst case"}
+
+
+def test_without_spikes_nothing_causes_them(tmp_path):
+    ripple = np.resize([60 * US, 0, 0, 0], 500)
+    calm = spans(300 * US + ripple, wake_ns=0, write_ns=50 * US + ripple)
+    write_chunks(make_paper(tmp_path) / "inline/samples/cycles", calm, chunk_rows=250)
+    assert "File calls cause netio's spikes" in unjudged(tmp_path)
 
 
 def test_without_an_sd_card_the_coincidence_is_not_judged(tmp_path):

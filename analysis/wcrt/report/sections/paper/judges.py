@@ -14,6 +14,8 @@ from wcrt.report.sections.paper.evidence import Evidence, safe_writes, spread
 from wcrt.stats import anatomy, contention, drift
 
 _SWITCH, _MMC = "sched:sched_switch", "mmc:mmc_request_start"
+_FEWEST = 3
+"""Spikes or slow writes, to speak of what causes them."""
 
 
 def _us(ns: float | None) -> str:
@@ -37,25 +39,30 @@ def _need_contention(runs: list[Run]) -> None:
 def _file_calls_cause_spikes(evidence: Evidence) -> Judgement:
     _need_time(evidence)
     cycles = evidence.cycles("inline")
-    slowest = cycles.top_k(max(1, cycles.height // 100), by=DURATION)
+    under = f"{(cycles[DURATION] < MS).sum():,} of {cycles.height:,} under 1,000 µs"
+    ours = f"{under}; worst {_us(spread(cycles).max_ns)}"
+    spikes = cycles.filter(pl.col(DURATION) > 2 * _median_ns(spread(cycles)))
+    if spikes.height < _FEWEST:
+        raise CannotJudgeError(f"Too few spikes ({spikes.height}): {ours}")
     excess, in_file = (
-        int((slowest[column] - _median_ns(spread(cycles, column))).sum()) for column in (DURATION, "write_ns")
+        int((spikes[column] - _median_ns(spread(cycles, column))).sum()) for column in (DURATION, "write_ns")
     )
-    share = min(1, max(0, in_file / max(1, excess)))
-    return Judgement.of(
-        share > 0.5,
-        f"{(cycles[DURATION] < MS).sum():,} of {cycles.height:,} under 1,000 µs; "
-        f"worst {_us(spread(cycles).max_ns)}; file calls are {share:.0%} of the spikes",
-    )
+    share = min(1, max(0, in_file / excess))
+    return Judgement.of(share > 0.5, f"{ours}; file calls are {share:.0%} of {spikes.height:,} spikes")
 
 
 def _writer_cuts_worst_case(evidence: Evidence) -> Judgement:
     _need_time(evidence)
-    inline, buffered = (spread(evidence.cycles(write)).max_ns or 0 for write in ("inline", "buffered"))
+    (inline, inline_write), (buffered, buffered_write) = (
+        evidence.cycles(write).top_k(1, by=DURATION).row(0) for write in ("inline", "buffered")
+    )
     worst_write = spread(evidence.safe_writes(forced=False)).max_ns
     ours = f"from {_us(inline)} to {_us(buffered)}; safe_write worst {_us(worst_write)}"
     if inline / 2 < buffered < inline * 2:
         raise CannotJudgeError(f"Too close for a maximum to tell: {ours}")
+    longer, its_write = max((inline, inline_write), (buffered, buffered_write))
+    if its_write < longer / 2:
+        raise CannotJudgeError(f"The longer worst case was not in the write: {ours}")
     return Judgement.of(buffered < inline, ours)
 
 
@@ -97,7 +104,7 @@ def _slow_writes_coincide(evidence: Evidence) -> Judgement:
         raise CannotJudgeError(
             f"No SD card was traced. {slow.height:,} of {writes.height:,} writes were slow{switched}"
         )
-    if slow.height < 3:
+    if slow.height < _FEWEST:
         raise CannotJudgeError(f"Only {slow.height} of {writes.height:,} writes were slow.")
     in_slow, in_others = (rows.filter("switched", "mmc").height for rows in (slow, others))
     return Judgement.of(
@@ -210,13 +217,14 @@ CLAIMS: tuple[Claim[Evidence], ...] = (
     Claim(
         "File calls cause netio's spikes",
         "9,412 of 10,000 under 1,000 µs; worst 6,546 µs",
-        "In the slowest 1% of executions, over half of the time above the median is in the file calls.",
+        "In executions of over twice the median, most of the time above the median is in the file calls.",
         _file_calls_cause_spikes,
     ),
     Claim(
         "A writer thread cuts the task's worst case",
         "to 1,048 µs; safe_write worst 51,411 µs",
-        "The worst execution time is at least halved. It does not hold if that time is at least doubled.",
+        "The worst execution time is at least halved. It does not hold if that time is at least doubled. "
+        "Either way, most of the longer one must be in the write.",
         _writer_cuts_worst_case,
     ),
     Claim(
