@@ -108,7 +108,7 @@ def test_the_planted_causes_come_first_at_their_size(cases, number):
         assert sizes_ns[cause] == pytest.approx(costs_ns[cause], rel=TOLERANCE)
 
 
-@pytest.mark.skipif(not ALL, reason="takes a minute: set WCRT_ALL_FAULTS=1")
+@pytest.mark.skipif(not ALL, reason="takes minutes: set WCRT_ALL_FAULTS=1")
 def test_a_run_a_hundred_times_the_buffer_explains_its_worst_cycle(board, kernel, tmp_path):
     flags = [
         "--load",
@@ -118,7 +118,7 @@ def test_a_run_a_hundred_times_the_buffer_explains_its_worst_cycle(board, kernel
         "--period",
         "2ms",
         "--cycles",
-        "5500",
+        "10500",
         "--probes",
         "events",
     ]
