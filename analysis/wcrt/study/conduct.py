@@ -62,11 +62,12 @@ def conduct(study: Study, request: Request) -> None:
     record = StudyRecord(
         study=study.name, command=request.command, target=target.name, deadline_ns=study.deadline_ns
     )
-    display.say(f"The study {study.name} on {target.name}:")
     if request.remedies:
         display.say(
-            f"  then {REPEATS} runs for each remedy that applies, and {3 * REPEATS} as control and proof"
+            f"Remedies will follow this plan and take more time: {REPEATS} runs for each that applies, "
+            f"and {3 * REPEATS} as control and proof."
         )
+    display.say(f"The study {study.name} on {target.name}:")
     if request.plan_only:
         Bench(target, Store(request.folder, record, ""), display, kernels).show(jobs)
         return
