@@ -62,9 +62,33 @@ static int64_t skip_overrun(const struct periodic *periodic, const struct cycle 
 	return skipped;
 }
 
+/* What was so when the task was last seen to be over a second behind. */
+struct lag {
+	int64_t seen_ns, behind_ns, cpu_ns;
+};
+
+/*
+ * A real-time task that needs more than its CPU starves the interrupt threads there, and with them
+ * SSH. A stall or a slow disk is not that: then the task is catching up, or leaves the CPU idle.
+ */
+static void stop_a_runaway(struct lag *last, int64_t end_ns, int64_t behind_ns)
+{
+	struct lag now = { end_ns, behind_ns, 0 };
+
+	if (behind_ns < SECOND || end_ns - last->seen_ns < SECOND)
+		return;
+	now.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	if (last->seen_ns && behind_ns > last->behind_ns && rt_granted(0).priority &&
+	    now.cpu_ns - last->cpu_ns > (end_ns - last->seen_ns) / 10 * 9)
+		stop_because(
+			"the task takes its whole CPU and still falls behind (give it a longer --period)");
+	*last = now;
+}
+
 void periodic_run(const struct periodic *periodic, bool (*task)(struct cycle *))
 {
 	int64_t first_ns = now_ns() + FIRST_RELEASE_NS;
+	struct lag lag = { 0 };
 
 	for (int64_t number = 0; number < periodic->cycles; number++) {
 		int64_t release_ns = first_ns + number * periodic->period_ns;
@@ -84,6 +108,7 @@ void periodic_run(const struct periodic *periodic, bool (*task)(struct cycle *))
 		done = task(&cycle);
 		end_ns = now_ns();
 		record(periodic, cycle.row, done ? SPAN_DONE : SPAN_FAILED, end_ns);
+		stop_a_runaway(&lag, end_ns, end_ns - release_ns);
 		if (periodic->overrun == OVERRUN_SKIP)
 			number += skip_overrun(periodic, &cycle, end_ns);
 	}

@@ -133,22 +133,22 @@ def test_an_interrupts_priority_is_set_and_restored(board, tmp_path):
     assert priorities(board.run("/opt/wcrt/bin/wcrt-tool", "tasks")) == {"50"}
 
 
-def test_a_runaway_task_does_not_lock_the_user_out(board):
+def test_a_runaway_task_is_ended_and_does_not_lock_the_user_out(board):
+    """On one PREEMPT_RT core it starves the network's interrupt thread."""
     flags = [
         "--probes=none",
         "--priority=99",
         "--period=10us",
-        "--cycles=100000000",
+        "--cycles=40000",
         "--spool=summary",
         "--file=/dev/null",
     ]
     board.board.start("netio", "runaway", flags)
-    while "run.json" not in board.run("ls", "/data/runs/runaway"):
-        pass
-    board.board.stop("netio", "runaway")
-    assert board.board.follow("netio", "runaway", print)[0] is Outcome.FAILED
+    outcome, why = board.board.follow("netio", "runaway", print)
+    assert outcome is Outcome.FAILED
+    assert "a longer --period" in why
     cycles = json.loads(board.run("cat", "/data/runs/runaway/end.json"))["tables"]["cycles"]
-    assert cycles["misses"] == cycles["rows"] > 0
+    assert 0 < cycles["misses"] == cycles["rows"] < 40000
 
 
 def test_the_kernel_switch_survives_a_reboot(board):
