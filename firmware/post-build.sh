@@ -11,3 +11,6 @@ ln -sfn ../data/modules lib/modules
 
 # Nothing should wake the board that it does not need. The hardware seeds the random generator.
 rm -f etc/init.d/S01seedrng etc/init.d/S02klogd etc/init.d/S50crond
+
+# The DHCP client's hook starts it, once there is an address.
+rm -f etc/init.d/S50mdnsd
