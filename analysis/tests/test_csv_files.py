@@ -123,3 +123,19 @@ def test_any_dialect(tmp_path_factory, hundredths, dialect, line_end, quote, pre
     text = "".join(separator.join(f"{quote}{cell}{quote}" for cell in row) + line_end for row in rows)
     table = read(saved(tmp_path_factory.mktemp("csv"), preamble + text)).headline
     assert table.rows()["duration_ns"].to_list() == [10 * value for value in hundredths]
+
+
+@pytest.mark.parametrize(
+    ("text", "reported"),
+    [
+        ("latency_us\n\n5\n9\n7\n\n\n", None),
+        ("latency_us\n5\n\n9\n# remark\n7\n\n", "1 empty line "),
+        ('latency_us\n5\n""\n\n9\n7\n', "2 empty lines"),
+    ],
+)
+def test_an_empty_cell_in_the_only_column_is_reported(tmp_path, text, reported):
+    (tmp_path / "in.csv").write_text(text)
+    run = read(tmp_path / "in.csv")
+    messages = [finding.message for finding in run.findings if finding.kind == "empty-lines"]
+    assert run.headline.distribution.samples == 3
+    assert [reported in message for message in messages] == ([True] if reported else [])

@@ -21,21 +21,23 @@ static int compare_times(const void *a, const void *b)
 	       (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-static int64_t median_call_ns(int (*function)(int))
+int64_t median_call_ns(int (*function)(int), int calls)
 {
-	int64_t times[PROBED_CALLS];
+	int64_t times[calls];
 
-	for (int i = 0; i < PROBED_CALLS; i++) {
+	for (int i = 0; i < calls; i++) {
 		int64_t start_ns = now_ns();
 
 		function(i);
 		times[i] = now_ns() - start_ns;
 	}
-	qsort(times, PROBED_CALLS, sizeof(*times), compare_times);
-	return times[PROBED_CALLS / 2];
+	qsort(times, calls, sizeof(*times), compare_times);
+	return times[calls / 2];
 }
 
 int64_t probe_cost_ns(void)
 {
-	return max64(median_call_ns(probed_twin) - median_call_ns(plain_twin), 0);
+	int64_t probed_ns = median_call_ns(probed_twin, PROBED_CALLS);
+
+	return max64(probed_ns - median_call_ns(plain_twin, PROBED_CALLS), 0);
 }

@@ -1,11 +1,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "app.h"
 #include "files.h"
 #include "sink_engine.h"
+#include "units.h"
 
 /* Above the load, so that it keeps up, and below the interrupt threads that it depends on. */
 #define WRITER_PRIORITY 10
@@ -65,6 +67,21 @@ static int declare_writes(void)
 	return stream ? 0 : -1;
 }
 
+/* Not a refusal: the length may be only an upper bound, and a full disk ends a run in order. */
+static void warn_of_too_little_room(int fd)
+{
+	int64_t bytes = sink_config.expected_writes * sink_config.max_bytes;
+	struct statvfs disk;
+
+	if (!S_ISREG(before.st_mode) || fstatvfs(fd, &disk) || !disk.f_blocks ||
+	    (uint64_t)bytes <= disk.f_bavail * disk.f_frsize)
+		return;
+	printf("Warning: %s may grow by %s, and its disk has room for %s. The run ends if it fills.\n",
+	       sink_config.path, format_size(bytes).text,
+	       format_size(disk.f_bavail * disk.f_frsize).text);
+	fflush(stdout);
+}
+
 /* Finds an unwritable file before the run does, and where the file ends. */
 static int touch_file(void)
 {
@@ -74,6 +91,7 @@ static int touch_file(void)
 	if (fd < 0)
 		return cannot_write(sink_config.path);
 	fstat(fd, &before);
+	warn_of_too_little_room(fd);
 	close(fd);
 	/* A block device does not append: the records would land on its partition table. */
 	if (S_ISBLK(before.st_mode))

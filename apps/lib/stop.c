@@ -49,6 +49,9 @@ static void on_signal(int number)
 		reason = "interrupted by SIGINT";
 	else if (number == SIGHUP)
 		reason = "interrupted by a hang-up";
+	else if (number == SIGXCPU)
+		reason =
+			"ended by SIGXCPU for taking a whole CPU (leave CPU 0 some idle time, or pass --policy other)";
 	else
 		reason = "interrupted by SIGTERM";
 }
@@ -60,6 +63,7 @@ void stop_on_signals(void)
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
+	sigaction(SIGXCPU, &action, NULL);
 	sigaction(SIGHUP, NULL, &hang_up);
 	if (hang_up.sa_handler != SIG_IGN) /* as under nohup */
 		sigaction(SIGHUP, &action, NULL);

@@ -12,7 +12,8 @@ int stop_because(const char *format, ...) PRINTF_LIKE(1);
 bool stopping(void);
 const char *stop_reason(void); /* NULL while all is well */
 
-/* Makes SIGINT, SIGTERM and SIGHUP reasons to stop, and SIGPIPE and SIGXFSZ plain errors. */
+/* Makes SIGINT, SIGTERM, SIGHUP and SIGXCPU reasons to stop, and SIGPIPE and SIGXFSZ plain errors.
+ */
 void stop_on_signals(void);
 
 /* Prints the reason, if there is one, and returns the exit status. */

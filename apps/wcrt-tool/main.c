@@ -164,6 +164,7 @@ static const struct command {
 	{ "symbols", 1, name_symbols, "KALLSYMS: name the call chains in perf script's text" },
 	{ "probe-cost", 0, print_probe_cost,
 	  "what the probes on probed_twin add to a call, in ns" },
+	{ "switch-time", 0, print_switch_time, "a wake-up and a context switch, in ns" },
 };
 
 int main(int argc, char **argv)

@@ -9,3 +9,4 @@ void watch_board(char **words);
 void prune_trace(char **words);
 void name_symbols(char **words);
 void run_without_symbols(char **words);
+void print_switch_time(char **words);

@@ -24,39 +24,34 @@ save_record() {
 	save_json "$out/probe.json" "script=$script" "command:=$command_json" "outcome=$1" "probes=$probes" \
 		"scope=$scope" "governor=$governor" "missing_events:=$("$tool" array $missing_events)" \
 		"load:={\"kind\": \"$load\", \"seed\": $load_seed, \"duty\": $load_duty, \"survived\": $load_survived}" \
-		"functions:=[$functions_json]" "probe_cost_ns:=$probe_cost_ns"
+		"functions:=[$functions_json]" "probe_cost_ns:=$probe_cost_ns" "event_cost_ns:=$event_cost_ns"
 }
 
-# spawn_gated GATE COMMAND...: the process exists, so perf can attach, but waits for open_gate.
+# launch COMMAND...: the process exists, so perf can attach, but waits for open_gate.
 # Until then it runs errands: a word sent to the gate is a wcrt-tool command, run as its child.
-spawn_gated() {
-	gate=$work/gate-$1
-	shift
-	mkfifo "$gate" || exit 2
+launch() {
+	mkfifo "$work/gate" || exit 2
 	# shellcheck disable=SC2016 # for the inner shell
 	spawn sh -c 'while read -r errand <"$0"; do
 		[ -n "$errand" ] || { shift && exec "$@"; }
-		"$1" "$errand" >"$0.answer"
-	done' "$gate" "$tool" "$@"
+		"$1" "$errand" >"$0.$errand" || echo null >"$0.$errand"
+	done' "$work/gate" "$tool" "$@"
+	workload_pid=$!
 }
 
 # Opened for reading too, and left open: the script must not block if the process has been killed.
 open_gate() {
-	exec 4<>"$work/gate-$1"
-	say "${2:-}" >&4
+	exec 4<>"$work/gate"
+	say "${1:-}" >&4
 }
 
-# run_errand GATE COMMAND: sets `noted` to its output, or fails if the process has been killed.
+# run_errand COMMAND: sets `noted` to its output, or fails if it did or the process has been killed.
 run_errand() {
-	open_gate "$1" "$2"
-	until noted "gate-$1.answer"; do
+	open_gate "$1"
+	until noted "gate.$1"; do
 		kill -0 "$workload_pid" 2>/dev/null && sleep 0.1 || return
 	done
-}
-
-launch() {
-	spawn_gated workload "$@"
-	workload_pid=$!
+	[ "$noted" != null ]
 }
 
 start_load() {
@@ -88,10 +83,17 @@ on_signal() {
 	fi
 }
 
+# pack FILE GZ: once this succeeds, not even a power cut can cost the copy.
+pack() {
+	{ gzip -1 <"$1" >"$2" && sync "$2"; } 2>/dev/null && return
+	rm -f "$2"
+	return 1
+}
+
 compress_samples() {
 	for chunk in "$out"/samples/*/[0-9]*.csv; do
-		# A killed run's last chunk is not closed. On a full disk gzip leaves the original.
-		[ ! -f "$chunk" ] || [ ! -f "$out/end.json" ] || gzip -1 "$chunk" 2>/dev/null
+		# A killed run's last chunk is not closed. On a full disk the original stays.
+		[ -f "$chunk" ] && [ -f "$out/end.json" ] && pack "$chunk" "$chunk.gz" && rm "$chunk"
 	done
 }
 
@@ -152,7 +154,7 @@ conduct() {
 	watch_pid=$!
 	start_load
 
-	open_gate workload
+	open_gate
 	began=yes
 	reap "$workload_pid"
 	workload_status=$?

@@ -21,6 +21,9 @@ noted() {
 tidy_run() {
 	"$tool" recover "$1"
 	rm -f "$1"/*.tmp "$1"/samples/*/*.tmp "$1"/trace/*.tmp
+	for packed in "$1"/trace/*.txt.gz; do
+		[ -s "${packed%.txt.gz}.json" ] || rm -f "$packed" "${packed%.txt.gz}.json"
+	done
 	for packed in "$1"/samples/*/*.csv.gz; do
 		[ ! -f "${packed%.gz}" ] || rm -f "$packed"
 	done
@@ -28,6 +31,30 @@ tidy_run() {
 	# Nothing was measured, and the folder was empty when we took it.
 	rm -rf "$1/system" "$1/probe.json" "$1"/samples/*/peaks.csv
 	rmdir "$1"/samples/* "$1/samples" "$1" 2>/dev/null
+}
+
+# A power cut takes the notes with it. Elsewhere than on our own board, a run of this boot may be
+# another user's and under way.
+tidy_after_power_cut() {
+	[ ! -f "$state/tidied" ] || return 0
+	read -r boot_id </proc/sys/kernel/random/boot_id
+	for old in "$runs"/*/system; do
+		[ -d "$old" ] && ! has_ended "${old%/system}" || continue
+		old=${old%/system}
+		if [ -n "$dedicated" ] || { [ -s "$old/run.json" ] && ! grep -qF "$boot_id" "$old/run.json"; }; then
+			tidy_run "$old"
+		fi
+	done
+	: >"$state/tidied"
+}
+
+# has_ended FOLDER: its script got to the end. Starts no process, since there may be many folders.
+has_ended() {
+	[ -f "$1/probe.json" ] || return 1
+	while read -r key value; do
+		[ "$key" != '"outcome":' ] || { [ "$value" != '"running",' ]; return; }
+	done <"$1/probe.json"
+	return 1
 }
 
 clean_up() {
@@ -98,6 +125,7 @@ open_session() {
 	take_lock
 	wait_for_orphans
 	clean_up
+	tidy_after_power_cut
 	mkdir "$work" || exit 2
 	note pid $$
 	trap clean_up EXIT
@@ -153,7 +181,7 @@ follow_session() {
 		exit 3
 	fi
 	grep -qs '"outcome": "done"' "$1/probe.json" && exit
-	[ -d "$1" ] && ! grep -qsE '"outcome": "(failed|interrupted)"' "$1/probe.json" && exit 4
+	[ -d "$1" ] && ! has_ended "$1" && exit 4
 	exit 2
 }
 

@@ -20,6 +20,7 @@ perf_pid=
 functions_pid=
 recordings=
 probe_cost_ns=null
+event_cost_ns=null
 windows=0
 lost_events=0
 
@@ -114,7 +115,7 @@ start_function_recording() {
 		--max-size "$((memory_kb / 8))K" -p "$workload_pid"
 	functions_pid=$perf_pid
 	# A child inherits the probes. Attached to a second process, perf would spin once that had exited.
-	run_errand workload probe-cost && probe_cost_ns=$noted
+	run_errand probe-cost && probe_cost_ns=$noted
 }
 
 # start_pruned NAME EVENTS WHOLE_KB ARGUMENT...: a recording of up to WHOLE_KB is not cut down.
@@ -156,12 +157,20 @@ start_kernel_recordings() {
 	start_pruned kernel "$events" 256 --mmap-pages 512 --kernel-callchains "$@"
 }
 
+# price_events UNTRACED_NS: no errand is traced when perf watches only another's process.
+price_events() {
+	[ -n "$1" ] && { [ -z "${traced_pid:-}" ] || [ "$scope" = system ]; } && run_errand switch-time || return 0
+	event_cost_ns=$((noted > $1 ? noted - $1 : 0))
+}
+
 start_tracing() {
 	[ "$probes" != none ] || return 0
+	untraced_ns=$("$tool" switch-time)
 	read -r _ memory_kb _ </proc/meminfo
 	[ "$memory_kb" -le 4000000 ] || memory_kb=4000000
 	[ "$probes" != functions ] || start_function_recording
 	start_kernel_recordings
+	price_events "$untraced_ns"
 	traced_from_ns=$("$tool" now)
 }
 
@@ -204,7 +213,7 @@ save_window() {
 	windows=$((windows + 1))
 	window=$out/trace/$(printf %06d "$windows")
 	# shellcheck disable=SC2046 # a list of words
-	mkdir -p "$out/trace" && gzip -1 <"$text" >"$window.txt.gz" &&
+	mkdir -p "$out/trace" && pack "$text" "$window.txt.gz" &&
 		save_json "$window.json" "kind=$2" "scope=$3" "events:=$("$tool" array $(say "$4" | sed 's|/[^ ]*||g'))" \
 			"covered_ns:=[$covered]" "lost:=$lost" && return
 	rm -f "$window.txt.gz"
@@ -264,6 +273,8 @@ save_traces() {
 		save_functions
 		say "An entry and return probe cost ${probe_cost_ns}ns here. That cost is in this run's times."
 	fi
+	[ "$event_cost_ns" = null ] ||
+		say "Kernel events cost ${event_cost_ns}ns here for each wake-up and switch. That cost is in this run's times."
 	save_kernel_events
 	say "Trace events lost: $lost_events"
 }

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -171,3 +172,26 @@ def test_what_was_spooled_outlives_the_kill(lab, victim):
     assert read(killed).headline.distribution.samples >= spooled
     assert json.loads((killed / "probe.json").read_text())["outcome"] != "done"
     assert lab.leftovers() == []
+
+
+def test_the_first_run_after_a_power_cut_clears_up(lab):
+    """What a cut does: every process and all of /dev/shm go, and the next boot has another id."""
+    script = lab.start("none", cycles=100_000)
+    while not list(lab.folder.glob("runs/*/run.json")):
+        assert script.poll() is None
+        time.sleep(0.05)
+    lab.kill(script, "everything")
+    (cut,) = lab.runs()
+    for folder in (lab.state, lab.spool, *lab.folder.glob("wcrt-scratch.*")):
+        shutil.rmtree(folder)
+    lab.spool.mkdir()
+
+    lab.run_whole("none")
+    assert (cut / ".reserve").exists(), "a run of this boot may be another user's"
+
+    shutil.rmtree(lab.state)
+    manifest = cut / "run.json"
+    manifest.write_text(manifest.read_text().replace(read(cut).manifest.host.boot_id, "earlier"))
+    lab.run_whole("none")
+    assert lab.leftovers() == []
+    assert read(cut).cut_short

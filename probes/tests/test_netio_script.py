@@ -83,6 +83,8 @@ def test_each_cycles_probe_events_lie_within_its_span(needs_perf, run_probe, tmp
                 assert ((first <= times) & (times <= end)).all(), name
     assert len(run.probe.functions) == 8
     assert run.probe.probe_cost_ns > 0
+    assert f"probe cost {run.probe.probe_cost_ns}ns" in done.stdout
+    assert f"events cost {run.probe.event_cost_ns}ns" in done.stdout
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP])

@@ -121,6 +121,7 @@ class Probe(Record):
     missing_events: tuple[str, ...] = ()
     functions: tuple[ProbedFunction, ...] = ()
     probe_cost_ns: Nanoseconds | None = None
+    event_cost_ns: Nanoseconds | None = None
 
 
 class Coverage(Record):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -11,8 +12,11 @@ from pathlib import Path
 
 import pytest
 
+from wcrt.model.errors import WcrtError
 from wcrt.readers import read, read_all
+from wcrt.study import emulator
 from wcrt.study.board import Boot, Outcome
+from wcrt.study.connection import Connection
 
 pytestmark = pytest.mark.emulator
 
@@ -96,6 +100,7 @@ def test_function_probes_work_under_busybox(board, tmp_path):
     assert {one.name for one in run.probe.functions if one.return_ in events} == {
         "netio_task", "send", "recv", "encrypt_now", "fopen", "fprintf",
     }  # fmt: skip
+    assert run.probe.event_cost_ns > 500, "counted instructions, so the same on any computer"
     assert "Time is emulated" in (run.path / "log.txt").read_text()
     assert board.run("cat", "/sys/kernel/tracing/uprobe_events") == ""
 
@@ -110,6 +115,7 @@ def test_a_full_disk_keeps_what_was_measured(board, tmp_path):
     assert answer.status == 2
     (message,) = [line for line in answer.errors.splitlines() if not line.startswith("progress")]
     assert "No space left on device (free some space" in message
+    assert "/small/f may grow by" in answer.output
     board.board.fetch("netio", "/small/run", tmp_path / "run")
     run = read(tmp_path / "run")
     assert run.cut_short
@@ -149,6 +155,32 @@ def test_a_runaway_task_is_ended_and_does_not_lock_the_user_out(board):
     assert "a longer --period" in why
     cycles = json.loads(board.run("cat", "/data/runs/runaway/end.json"))["tables"]["cycles"]
     assert 0 < cycles["misses"] == cycles["rows"] < 40000
+
+
+@pytest.mark.parametrize(("words", "status"), [([], 128 + signal.SIGXCPU), (["stubborn"], 0)])
+def test_the_guard_frees_the_board_from_any_program(board, tmp_path, words, status):
+    source = Path(__file__).parent / "planted/runaway.c"
+    subprocess.run(["aarch64-linux-gnu-gcc", "-Wall", "-Werror", source, "-o", tmp_path / "hog"], check=True)
+    hog = board.push(tmp_path / "hog")
+    board.run("dmesg", "-c")
+    assert board.run("sh", "-c", '"$@"; echo $?', "sh", hog, *words).strip() == str(status)
+    assert board.run("dmesg").count("wcrt-guard: hog") == 1
+
+
+def test_an_unknown_or_changed_host_key_is_refused(board, tmp_path):
+    settings = board.guest.ssh_config
+    known = settings.with_name("known_hosts")
+    another = f"{emulator.HOST_ALIAS} {settings.with_name('key.pub').read_text()}"
+    # Without these lines OpenSSH is left to its defaults, as for most users.
+    kept = [line for line in settings.read_text().splitlines() if not re.search("Control|Strict", line)]
+    (tmp_path / "config").write_text("\n".join(kept).replace(str(known), str(tmp_path / "known")))
+    connection = Connection.over_ssh(emulator.HOST_ALIAS, tmp_path / "config")
+    for keys in ("", another):
+        (tmp_path / "known").write_text(keys)
+        with pytest.raises(WcrtError, match="host key is unknown or has changed"):
+            connection.run("true")
+    shutil.copy(known, tmp_path / "known")
+    assert connection.run("true").status == 0
 
 
 def test_the_kernel_switch_survives_a_reboot(board):

@@ -1,14 +1,19 @@
 """The real image on QEMU's Pi 3B. These check function: times in this machine mean nothing."""
 
 import json
+import random
 import re
+import signal
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from virtual_pi import CARD_BYTES, SECTOR_BYTES, VirtualPi, partition, wait_until
+
+from wcrt.readers import read
 
 ROOT = Path(__file__).parents[3]
 MODELS = {
@@ -18,6 +23,7 @@ MODELS = {
     "rt": "PREEMPT_RT",
 }
 CHECKSUMS = "find /data/runs -type f | sort | xargs sha256sum"
+POWER_CUTS = 8
 QUICK = "--cycles 5 --period 5ms --probes none"
 BRIEFLY = {
     "alloc": "--runs 2",
@@ -127,10 +133,10 @@ class TestEachModel:
         assert MODELS[model] in pi.run("uname -v").split()
         assert model == "rt" or f"({model})" in pi.run("cat /sys/kernel/debug/sched/preempt")
 
-    def test_no_program_runs_at_real_time_priority(self, pi):
+    def test_no_program_but_the_guard_runs_at_real_time_priority(self, pi):
         programs = "for t in /proc/[0-9]*/task/*; do [ -e $t/exe ] && cat $t/stat; done; :"
-        policies = {line.rsplit(")", 1)[1].split()[38] for line in pi.run(programs).splitlines()}
-        assert policies == {"0"}
+        threads = [line.split("(", 1)[1].rsplit(")", 1) for line in pi.run(programs).splitlines()]
+        assert {name for name, rest in threads if rest.split()[38] != "0"} == {"wcrt-guard", "wcrt-canary"}
 
     def test_perf_lists_the_source(self, pi):
         listing = pi.run("perf probe -x netio -L netio_task")
@@ -191,6 +197,34 @@ def test_power_fails_during_a_run(pi):
     assert set(earlier) <= set(pi.run(CHECKSUMS).splitlines())
 
 
+def test_power_fails_at_seeded_moments(pi, tmp_path):
+    """Another program's syncs put half-made files on the card, as the journal's own commits can."""
+    command = "probes/netio.sh --probes events --cycles 30 --period 5ms"
+    began = time.monotonic()
+    probe(pi, command)
+    seconds, chance = time.monotonic() - began, random.Random(1)
+    earlier = pi.run(CHECKSUMS).splitlines()
+    commits = "while sleep 0.05; do echo >/data/scratch/commit; sync /data/scratch/commit; done"
+    for number in range(POWER_CUTS):
+        words = pi.ssh_command(f"{commits} & {command}")
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as client:
+            time.sleep(1.2 * seconds * (number + chance.random()) / POWER_CUTS)
+            power_cycle(pi)
+            client.kill()
+    probe(pi, command)
+
+    assert set(earlier) <= set(pi.run(CHECKSUMS).splitlines())
+    junk = "-name .spool -o -name .reserve -o -name '*.tmp' -o -name 'wcrt-scratch.*'"
+    assert pi.run(f"find /data/runs /data/scratch {junk}") == ""
+    subprocess.run(["scp", "-qr", "-F", pi.ssh_config, "pi:/data/runs", tmp_path], check=True)
+    for folder in (tmp_path / "runs").iterdir():
+        if list(folder.iterdir()):
+            run = read(folder)
+            assert run.cut_short or run.headline.distribution.samples == run.headline.totals.rows
+            for window in run.trace:
+                window.read_events()
+
+
 def test_power_fails_as_a_run_ends(pi):
     run = probe(pi, f"probes/netio.sh {QUICK}")
     power_cycle(pi)
@@ -211,6 +245,24 @@ def test_power_fails_during_a_switch(pi):
     assert pi.run("wcrt-kernel current") == "voluntary"
     assert pi.run("cat /proc/cmdline").endswith("old=1")
     assert pi.run(CHECKSUMS) == earlier
+
+
+def test_a_day_at_1_khz_fits_in_this_boards_memory(pi):
+    day = "probes/netio.sh --period 1ms --duration 24h --probes events --file /dev/null"
+    assert int(pi.run("grep MemTotal /proc/meminfo").split()[1]) < 1 << 20
+    refused = pi.ssh(day)
+    assert refused.returncode == 2 and "--spool summary" in refused.stderr
+    run = probe(pi, f"{day} --spool summary --detach")
+    wait_until(lambda: pi.ssh(f"test -s {run}/.spool/cycles/histogram.csv").returncode == 0, "a summary")
+    pi.run("probes/netio.sh --stop")
+    assert json.loads(pi.run(f"cat {run}/run.json"))["options"]["cycles"] == 86_400_000
+    assert json.loads(pi.run(f"cat {run}/end.json"))["tables"]["cycles"]["rows"] > 0
+
+
+def test_a_runaway_does_not_lock_the_user_out(pi):
+    switch(pi, "rt")
+    assert pi.run("taskset -c 0 chrt -f 99 sh -c 'while :; do :; done'; echo $?") == str(128 + signal.SIGXCPU)
+    assert "wcrt-guard: sh" in pi.run("dmesg")
 
 
 def test_the_watchdog_can_reset_the_board(pi):

@@ -42,6 +42,8 @@ class Layout:
     """The first rows, to judge the columns by."""
     numeric: tuple[int, ...]
     left_out: Counter[str] = field(default_factory=Counter)
+    empty_lines_above: list[int] = field(default_factory=list)
+    """For the first and last row of each block."""
 
     def cells(self, column: int) -> list[str]:
         return [row[column] for row in self.head if looks_numeric(row[column])]
@@ -58,11 +60,17 @@ class Layout:
         line, cells = pl.col("line"), pl.col("cells")
         width = len(self.titles)
         has_content = line.str.contains(r'[^\s,;|"`=-]' if width > 1 else r'[^\s,;|"`]')
+        empty = 0
         for lines in numbered_lines(document):
             lines = lines.filter(
                 pl.col("number") >= self.first_line, ~line.str.contains(r"^\s*#($|[^A-Z]|[A-Z][a-z])")
             )
-            rows = _with_cells(document, lines, self.separator).filter(has_content)
+            lines = _with_cells(document, lines, self.separator).with_columns(filled=has_content)
+            rows = lines.filter("filled")
+            if width == 1:
+                above = (empty + (~lines["filled"]).cum_sum().cast(pl.Int64)).filter(lines["filled"])
+                self.empty_lines_above.extend([*above.head(1), *above.tail(1)])
+                empty += lines.height - rows.height
             wordy = rows.filter(line.str.contains(r"\p{L}{2}"))
             if wordy.height:
                 rows = rows.join(self._asides(wordy), on="number", how="anti", maintain_order="left")
@@ -75,7 +83,13 @@ class Layout:
 
     def findings(self) -> list[Finding]:
         lines = " and ".join(counted(count, kind) for kind, count in self.left_out.items() if count)
-        return [Finding("left-out", Severity.NOTE, f"Left out {lines}.")] if lines else []
+        findings = [Finding("left-out", Severity.NOTE, f"Left out {lines}.")] if lines else []
+        if gaps := max(self.empty_lines_above, default=0) - min(self.empty_lines_above, default=0):
+            message = (
+                f"Left out {counted(gaps, 'empty line')} among the values, where a sample may be missing."
+            )
+            findings.append(Finding("empty-lines", Severity.DOUBT, message))
+        return findings
 
     def _asides(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Rows that are not samples: the titles again, a spreadsheet's totals, a closing remark."""
