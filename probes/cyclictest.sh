@@ -74,12 +74,13 @@ before_workload() {
 }
 
 save_manifests() {
+	options=$("$tool" object "cycles:=$cycles" "period_ns:=$period_ns" "policy=$policy" "priority:=$priority" "cpu=$cpu")
 	thread="\"role\": \"task\", \"name\": \"cyclictest\", \"tid\": 0, \"cpus\": \"$cpu\""
 	table="\"measures\": \"wake-up latency\", \"period_ns\": $period_ns, \"file\": \"cyclictest.txt\""
 	counts="\"rows\": $1, \"lost\": 0, \"max_ns\": $2, \"misses\": 0, \"failed\": 0, \"skipped\": 0"
 	save_json "$out/run.json" format:=1 "version=$("$tool" --version)" workload=cyclictest \
 		"command:=$command_json" "pid:=$workload_pid" "host:=$("$tool" host)" memory_locked:=true \
-		"options:={\"cycles\": $cycles, \"period_ns\": $period_ns}" "facts:={}" \
+		"options:=$options" "facts:={}" \
 		'spool:={"kind": "summary", "path": "", "on_device_under_test": false}' \
 		"threads:=[{$thread, \"policy\": \"$policy\", \"priority\": $priority}]" \
 		headline=wakeups "tables:={\"wakeups\": {$table, \"waited\": true, \"columns\": []}}" || return

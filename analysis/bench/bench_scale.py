@@ -2,6 +2,7 @@
 
 import compileall
 import json
+import shutil
 import sys
 import tempfile
 from importlib.util import find_spec
@@ -56,6 +57,23 @@ def wrong_figures(output: str, samples: int) -> int:
     return sum(figures[key] != value for key, value in expected.items())
 
 
+def falling_behind(card: measuring.Scorecard, path: Path) -> None:
+    """The hardest day for memory: each cycle takes longer than the last."""
+    run_builder.make_run(path, [])
+    for number, rows in enumerate(chunk_sizes(DAY_AT_1_KHZ)):
+        first = number * CHUNK_ROWS
+        chunk = run_builder.cycle_rows((first + np.arange(rows)) * 977, first_cycle=first)
+        run_builder.write_chunks(path / "samples/cycles", chunk, CHUNK_ROWS, number + 1, compress=True)
+    run_builder.edit_json(path / "end.json", tables={"cycles": {"rows": DAY_AT_1_KHZ}})
+    cost = cost_of(WCRT, "stats", path, "--json")
+    shutil.rmtree(path)
+    (figures,) = json.loads(cost.output)
+    truth = {key: (round(share * DAY_AT_1_KHZ) - 1) * 977 / 1000 for key, share in QUANTILES.items()}
+    print(f"  86 million, all different: {cost}")
+    card.at_most("stats on 86.4 million different values, peak memory", cost.peak_mb, 1000, " MB")
+    card.at_most("  percentiles that are not exact", sum(figures[key] != truth[key] for key in truth), 0)
+
+
 def report(card: measuring.Scorecard, work: Path, source: Path) -> None:
     """24 runs that share their rows, each with a worst sample of its own."""
     planted_us = []
@@ -83,6 +101,7 @@ def main(work: Path) -> int:
     # As after an ordinary install. Where PYTHONDONTWRITEBYTECODE is set, both sides would time the compiler.
     for package in ("wcrt", "polars", "numpy", "pydantic", "typer"):
         compileall.compile_dir(Path(find_spec(package).origin).parent, quiet=1)
+    falling_behind(card, work / "behind")
     day = long_run(work / "day", DAY_AT_1_KHZ)
     runs = [long_run(work / str(samples), samples, day) for samples in (1_000_000, 10_000_000, 8_750_000)]
     peer = [sys.executable, Path(__file__).with_name("polars_scan.py"), runs[1], *QUANTILES.values()]

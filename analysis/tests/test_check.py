@@ -1,8 +1,13 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
 import tool_output
-from run_builder import MS, US, make_run, make_study
+from run_builder import MS, US, edit_json, make_run, make_study
 from wcrt_command import refusal, wcrt
 
 from wcrt.model.records import Column
@@ -121,3 +126,42 @@ def test_bad_flags(tmp_path):
     assert "a number and a unit" in refusal("check", tmp_path / "file", "--deadline", "1")
     for rate in ("0", "2", "1/0", "nan", "often"):
         assert "--miss-rate" in refusal("check", tmp_path / "file", "--deadline", "1ms", "--miss-rate", rate)
+
+
+def test_a_probed_run_is_judged_unless_it_is_a_studys_side_pass(tmp_path):
+    for variant, status in ((None, 1), ("netio", 0)):
+        folder = tmp_path / str(variant)
+        ten_minutes(folder / "plain", variant=variant)
+        make_run(folder / "probed", [500 * MS], variant=variant, probes="functions")
+        assert wcrt("check", folder).status == status
+        assert wcrt("check", folder / "plain", folder / "probed").status == 1
+
+
+@pytest.mark.parametrize(("worst_ms", "status"), [(1, 0), (400, 1)])
+def test_a_miss_in_a_remedys_control_counts(tmp_path, worst_ms, status):
+    ten_minutes(tmp_path / "main", variant="netio")
+    for remedy, durations in {None: [worst_ms * MS], "a change": [900 * MS]}.items():
+        run = make_run(tmp_path / str(remedy), durations, variant="trial", period_ns=100 * MS)
+        edit_json(run / "study.json", subject="stock netio", stage="trial", remedy=remedy)
+    ended = wcrt("check", tmp_path)
+    assert (ended.status, "MISSED: stock netio, unchanged" in ended.out) == (status, bool(status))
+
+
+def test_a_copy_of_a_run_is_no_more_evidence(tmp_path):
+    for name in "ab":
+        shutil.copytree(Path(__file__).parent / "format-1/chunks", tmp_path / name)
+    assert "is a copy of" in refusal("check", tmp_path)
+
+
+def test_one_file_of_an_emulated_run_is_emulated_too(tmp_path):
+    chunk = ten_minutes(tmp_path, time="instruction-counted") / "samples/cycles/000001.csv"
+    found = verdict(chunk, "--column", "duration_ns", "--deadline", "1ms")
+    assert (found["verdict"], found["emulated"]) == ("inconclusive", True)
+
+
+def test_a_closed_pipe_is_no_missed_deadline(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    ended = subprocess.run(["wcrt", "check", ten_minutes(tmp_path)], stdout=writer)
+    os.close(writer)
+    assert ended.returncode == 2

@@ -159,3 +159,38 @@ def test_the_gate_does_not_pass_what_it_could_not_weigh(tmp_path):
     assert wcrt("compare", new, "--baseline", old).status == 3
     assert wcrt("compare", make_run(tmp_path / "short", [9 * MS] * 10), "--baseline", old).status == 3
     assert wcrt("compare", repeats(tmp_path / "other", 100, time="emulated"), "--baseline", old).status == 3
+
+
+@pytest.mark.parametrize(("spike_us", "repeats_with_it"), [(1500, 5), (35_000, 1)])
+def test_the_gate_stops_a_lower_tail_with_a_far_higher_worst_case(tmp_path, spike_us, repeats_with_it):
+    rng = np.random.default_rng(0)
+    for repeat in range(5):
+        durations = responses(rng, 20_000, 50 * US, stalls=0)
+        durations[7] = spike_us * US + repeat if repeat < repeats_with_it else durations[7]
+        make_run(tmp_path / f"new/{repeat}", durations)
+        make_run(tmp_path / f"old/{repeat}", responses(rng, 20_000, 100 * US, stalls=0))
+    ended = wcrt("compare", tmp_path / "new", "--baseline", tmp_path / "old")
+    assert ended.status == 3, ended.out
+
+
+def test_an_invalid_baseline_does_not_switch_the_gate_off(tmp_path):
+    old, new = repeats(tmp_path / "old", 100), repeats(tmp_path / "new", 900)
+    edit_json(old / "0/end.json", complete=False)
+    assert wcrt("compare", new, "--baseline", old).status == 3
+
+
+@pytest.mark.parametrize(
+    ("changes", "cmdline", "told"),
+    [
+        ({"load": {"kind": "mixed", "duty": 1}}, "quiet", "load-duty=1"),
+        ({"command": ["netio.sh", "--irq", "eth:1"]}, "quiet", "irq=eth:1"),
+        ({"governor": "powersave"}, "quiet", "governor powersave"),
+        ({}, "quiet isolcpus=3", "(isolcpus=3)"),
+    ],
+)
+def test_runs_under_other_conditions_are_no_repeats(tmp_path, changes, cmdline, told):
+    for name, words in {"a": "quiet", "b": "quiet", "c": cmdline}.items():
+        (make_run(tmp_path / name, [US], probes="none") / "system/before").mkdir(parents=True)
+        (tmp_path / name / "system/before/cmdline").write_text(words)
+    edit_json(tmp_path / "c/probe.json", **changes)
+    assert {told in label: count for label, count in labels(tmp_path).items()} == {False: 2, True: 1}

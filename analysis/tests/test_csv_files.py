@@ -34,6 +34,10 @@ def saved(folder, text, encoding="utf-8"):
         ("n,latency_us\n0,12.5\nn,latency_us\n1,1234.5\n2,7\nTotal,1254\nEnd of report\n", ""),
         (",wake_us,response_us\n0,1,12.5\n1,1,1234.5\n2,1,7\n", "--column response"),
         ("0,12.5\n1,1234.5\n2,7\n", "--column 2 --unit us"),
+        ("latency_us,retry_count\n12.5,3\n7,1\n1234.5,0\n", "--column latency"),
+        ("timestamp_s,time_us,count\n1,12.5,3\n2,7,1\n3,1234.5,0\n", ""),
+        ("load,latency_us\nidle,7\nmax,12.5\nmax,1234.5\n", ""),
+        ("load,latency_us\nidle,7\nmax,1234.5\nidle,12.5\n", ""),
         ("count,latency_us\n1,12.5\n2,1234.5\n3,7\n", ""),
         ("start_ns,duration_ns,status,send_ns\n10,12500,0,1\n20,1234500,0,1\n30,7000,0,1\n", ""),
     ],
@@ -65,6 +69,7 @@ def test_encodings(tmp_path, encoding):
         ("n,latency_us\n1,12\n2,13\n3,1,234\n", "", "line 4"),
         ("n;latency_us\n1;12,5\n2;13.5\n", "", "line 2"),
         ("latency_s\n1e30\n", "", "100 years"),
+        ("latency_us,retry_count\n5,3\n7,1\n99999,0\n", "", "call it count"),
         (TICKS, "--unit us", "timestamps"),
         (TICKS.replace(",0.9", ""), "--unit us", "timestamps"),
         ("timestamp_us\n5\n9\n", "", "timestamps"),
@@ -139,3 +144,13 @@ def test_an_empty_cell_in_the_only_column_is_reported(tmp_path, text, reported):
     messages = [finding.message for finding in run.findings if finding.kind == "empty-lines"]
     assert run.headline.distribution.samples == 3
     assert [reported in message for message in messages] == ([True] if reported else [])
+
+
+def test_samples_called_max_far_down_the_file_are_no_summary(tmp_path):
+    figures = stats_of(saved(tmp_path, "load,latency_us\n" + "idle,9\nidle,7\n" * 2000 + "max,5000\n" * 3))
+    assert (figures["samples"], figures["max_us"]) == (4003, 5000)
+
+
+def test_a_remark_on_a_failure_is_a_missing_sample(tmp_path):
+    figures = stats_of(saved(tmp_path, "n,latency_us\n" + "1,5\n2,9\n" * 3 + "timeout after 5000 ms\n4,7\n"))
+    assert "missing-values" in kinds(figures)

@@ -20,12 +20,35 @@ def test_chunks_and_pools_equal_numpy_on_the_raw_samples(chunks, percent, limit)
     raw = np.concatenate(chunks)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(distribution, "_SAMPLES_PER_SORT", 7)
-        chunked = Distribution.of_chunks(np.array(chunk) for chunk in chunks)
+        chunked = Distribution.of_chunks(lambda: map(np.array, chunks))
     for found in (chunked, pool([Distribution.of(chunk) for chunk in chunks])):
         assert found.percentile_ns(percent) == np.percentile(raw, percent, method="inverted_cdf")
         assert (found.samples, found.min_ns, found.max_ns) == (len(raw), raw.min(), raw.max())
         assert found.count_above(limit) == ((raw > limit).sum(), True)
         assert found.negatives == (raw < 0).sum()
+
+
+@seeded
+@given(st.lists(samples, min_size=1, max_size=5), st.integers(-5, 2**41))
+def test_too_many_distinct_values_still_give_exact_figures(chunks, limit):
+    raw = np.concatenate(chunks)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(distribution, "_BITS_KEPT", 3)
+        first, rest = Distribution.of(chunks[0]), map(np.array, chunks[1:])
+        binned = distribution._binned(first.high_ns, first.counts, rest)
+        found = distribution._with_exact_percentiles(binned, map(np.array, chunks))
+    for percent in distribution.PERCENTS:
+        assert found.percentile_ns(percent) == Distribution.of(raw).percentile_ns(percent)
+    assert (found.samples, found.min_ns, found.max_ns) == (len(raw), raw.min(), raw.max())
+    certain, is_all = found.count_above(limit)
+    assert certain == (raw > limit).sum() if is_all else certain <= (raw > limit).sum()
+
+
+def test_a_task_that_falls_ever_further_behind_takes_few_bins():
+    raw = np.arange(5_000_000) * 977
+    found = Distribution.of_chunks(lambda: np.array_split(raw, 20))
+    assert len(found.counts) < 2_000_000
+    assert (found.percentile_ns(99), found.max_ns) == (raw[4_949_999], raw[-1])
 
 
 def test_pooling_leaves_its_parts_alone():

@@ -176,3 +176,8 @@ def test_an_enormous_file_is_refused_unread(tmp_path):
         file.write(b"latency_us\n1\n")
         file.truncate(files.STREAM_LIMIT + 1)
     assert "the limit" in refusal("stats", tmp_path / "file")
+
+
+def test_a_later_summary_does_not_hide_an_earlier_runs_worst_case(tmp_path):
+    text = printed.cyclictest_summary([[5, 9000]]) + printed.cyclictest_summary([[5, 40]])
+    assert "of its own" in refusal("stats", saved(tmp_path, text))

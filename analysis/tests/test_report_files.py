@@ -8,13 +8,15 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from run_builder import MS, US, make_run, responses
+from run_builder import MS, US, add_cyclictest, make_run, responses
 from wcrt_command import refusal, wcrt
 
 from wcrt import report
 from wcrt.readers import read, read_all
+from wcrt.report import page
 from wcrt.report.binning import shared_bins
 from wcrt.report.files import write_atomically
+from wcrt.stats.survey import Survey
 from wcrt.stats.timeline import timeline
 
 FORMULA = '=HYPERLINK("x") | <b>[bold]\x1b[2J'
@@ -119,3 +121,12 @@ def test_help_needs_no_heavy_import():
         check=True,
     )
     assert not {"polars", "numpy", "altair", "scipy"} & set(ended.stderr.split())
+
+
+def test_the_title_names_every_workload_but_the_yardstick(tmp_path):
+    make_run(tmp_path / "a", [US])
+    add_cyclictest(make_run(tmp_path / "b", []), [9 * US])
+    assert page.title(Survey(read_all([tmp_path]))) == "Worst-case response time of netio"
+    other = make_run(tmp_path / "c", [US]) / "run.json"
+    other.write_text(other.read_text().replace('"netio"', '"pi"').replace("response time", "time of a run"))
+    assert page.title(Survey(read_all([tmp_path]))) == "Worst cases of netio and pi"

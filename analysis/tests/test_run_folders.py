@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -146,3 +147,17 @@ def test_a_folder_of_runs_gives_each_once_and_in_order(tmp_path):
 def test_what_is_no_run_is_refused(tmp_path):
     assert "no such file" in refusal("stats", tmp_path / "absent")
     assert "holds no run" in refusal("stats", tmp_path)
+
+
+def test_a_skipped_cycle_does_not_improve_a_phase(tmp_path):
+    run = make_run(tmp_path, [8 * US, 3 * MS, 2 * MS], status=[0, 2, 2])
+    (run / FIRST_CHUNK).write_text(re.sub(r",2,\d+\n", ",2,0\n", (run / FIRST_CHUNK).read_text()))
+    figures = stats_of(run, "--column", "wake_ns")
+    assert (figures["min_us"], figures["p50_us"]) == (2, 2000)
+
+
+def test_a_phases_maximum_is_only_a_floor_when_rows_were_lost(tmp_path):
+    run = make_run(tmp_path, [8 * US, 90 * MS], chunk_rows=1)
+    (run / "samples/cycles/000002.csv").unlink()
+    figures = stats_of(run, "--column", "wake_ns")
+    assert (figures["max_us"], figures["max_at_least_us"]) == (None, 2)

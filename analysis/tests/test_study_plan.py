@@ -99,3 +99,14 @@ def test_a_damaged_file_is_planned_or_refused(tmp_path_factory, at, cut, patch):
         assert str(error)
     else:
         assert all(flag.startswith("--") for job in jobs for flag in job.flags)
+
+
+def test_a_rebuilt_program_is_another_run(tmp_path):
+    def names(content):
+        (tmp_path / "program").write_text(content)
+        return {job.name for job in make_plan(load(tmp_path, STUDY + 'copy = "program"'), ["rt"])}
+
+    assert names("old") == names("old")
+    assert not names("old") & names("new")
+    with pytest.raises(WcrtError, match="same name"):
+        load(tmp_path, STUDY + 'copy = ["program", "new/program"]')

@@ -40,8 +40,8 @@ class Study:
         shutil.copy(HERE / "fake_ssh.sh", folder / "ssh")
         self.environment = environment | {"BOARD": str(self.board), "PATH": f"{folder}:{os.environ['PATH']}"}
 
-    def start(self, *flags, cycles=50, target="pi"):
-        (self.folder / "study.toml").write_text(STUDY.replace("CYCLES", str(cycles)))
+    def start(self, *flags, cycles=50, target="pi", head=""):
+        (self.folder / "study.toml").write_text(head + STUDY.replace("CYCLES", str(cycles)))
         command = ["wcrt", "study", "study.toml", "--target", target, "-o", self.out, *flags]
         return subprocess.Popen(
             command,
@@ -147,6 +147,9 @@ def test_this_machine_is_a_target_and_changed_settings_are_not_pooled(study):
     output, status = study.finish(target="local")
     assert status == 0, output
     assert [run.study.target for run in study.runs()] == ["local"] * 4
+
+    assert "Nothing is left" in study.finish(target="local", head='deadline = "7ms"')[0]
+    assert {run.deadline_ns for run in study.runs()} == {7_000_000}
 
     study.finish(target="local", cycles=20)
     groups = Survey(study.runs()).groups

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import signal, special
 
-from wcrt.model.table import Table, rows_in_memory
+from wcrt.model.table import Table
 from wcrt.stats.comparison import Outcome, compare
 
 US = 1_000
@@ -62,7 +62,10 @@ FAMILIES = (light, whole_microseconds, lognormal, heavy, bursty, bursty_heavy, c
 
 def repeats(samples_us):
     frames = (pl.DataFrame({"duration_ns": (np.asarray(one) * US).astype(np.int64)}) for one in samples_us)
-    return [Table("cycles", "response time", read_rows=rows_in_memory(frame)) for frame in frames]
+    return [
+        Table("cycles", "response time", read_rows=lambda names, rows=frame: iter([rows.select(names)]))
+        for frame in frames
+    ]
 
 
 def doubled(samples, p99):

@@ -1,6 +1,8 @@
-"""The recorder on this machine: what a timestamp costs, and what a long run holds in memory."""
+"""The recorder on this machine: what it adds to a cycle, and what a long run holds in memory."""
 
+import json
 import statistics
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +20,13 @@ def timestamps(card: Scorecard, folder: Path) -> None:
     bare, recorded = (statistics.median(column) for column in zip(*rounds, strict=True))
     ratio = statistics.median(ours / theirs for theirs, ours in rounds)
     card.at_most(f"A timestamp ({recorded:.0f} ns) against clock_gettime ({bare:.0f} ns)", ratio, 2, "×")
+
+
+def additions(card: Scorecard, folder: Path) -> None:
+    for spool in ("memory", "summary"):
+        command = [built("watched_cycles"), folder / spool, spool, "periodic"]
+        seen = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        card.at_most(f"With --spool {spool}: {', '.join(seen)} in cycles", sum(seen.values()), 0)
 
 
 def long_run(card: Scorecard, folder: Path, cycles: int) -> float:
@@ -42,8 +51,10 @@ def main() -> int:
     card = Scorecard()
     with tempfile.TemporaryDirectory() as name:
         timestamps(card, Path(name))
-        short, long = (long_run(card, Path(name), cycles) for cycles in (1_000_000, 10_000_000))
+        additions(card, Path(name))
+        short, long, day = (long_run(card, Path(name), cycles) for cycles in (10**6, 10**7, 86_400_000))
     card.at_most("Memory, tmpfs included, at 10 million cycles against 1 million", long / short, 1.2, "×")
+    card.at_most("The same for a day at 1 kHz, as a share of 1 GB", day / 1e9 * 100, 1, "%")
     return card.missed
 
 

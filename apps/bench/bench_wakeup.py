@@ -1,5 +1,6 @@
-"""netio's wake-up latency against cyclictest's, in one boot of the emulated PREEMPT_RT board."""
+"""On the emulated PREEMPT_RT board: netio's wake-up against cyclictest's, and what probes add."""
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -39,11 +40,25 @@ def compare_wakeups(card: Scorecard, guest: Guest, folder: Path, load: str) -> N
         card.at_most(what, netio / cyclictest, 1.1, "×")
 
 
+def price_probes(card: Scorecard, guest: Guest, folder: Path) -> None:
+    def measured(level: str) -> tuple[float, str]:
+        run = guest.measure("netio", ["--period", "2ms", "--cycles", "200", "--probes", level], folder)
+        return read(run).headline.distribution.percentile_ns(50) / 1000, (run / "log.txt").read_text()
+
+    bare_us, _ = measured("none")
+    for level, kinds in (("events", 1), ("functions", 2)):
+        median_us, log = measured(level)
+        costs = re.findall(r"cost ([1-9]\d*)ns", log)
+        print(f"--probes {level} adds {median_us - bare_us:.1f} µs to a median cycle of {bare_us:.1f} µs")
+        card.at_least(f"  Costs that the run printed ({' and '.join(costs)} ns)", len(costs), kinds)
+
+
 def main() -> int:
     card = Scorecard()
     with tempfile.TemporaryDirectory() as name, emulated_board() as guest:
         for load in ("none", "mixed"):
             compare_wakeups(card, guest, Path(name), load)
+        price_probes(card, guest, Path(name))
     return card.missed
 
 

@@ -24,7 +24,7 @@ start_counting() {
 	mkdir "$dir" && mkfifo "$dir/control" "$dir/ack" || exit 2
 	exec 7<>"$dir/control"
 	LC_ALL=C "$tool" bound "$perf" stat -x , -o "$dir/csv" --delay -1 --control fd:7,6 -p "$workload_pid" "$@" \
-		6>"$dir/ack" >"$dir/log" 2>&1 </dev/null 9>&- &
+		6>"$dir/ack" >"$dir/log" 2>&1 </dev/null 9>&- 5<&- &
 	counter_pid=$!
 	echo enable >&7
 	read -r _ <"$dir/ack" ||

@@ -81,6 +81,10 @@ take_lock() {
 	! noted pid || [ -d "/proc/$noted" ] || patience=$orphans_get
 	"$tool" lock "$patience" <&9 ||
 		die "another probe script is running, and two would disturb each other (wait, or end it with --stop)"
+	# The one thing that every user can lock, and none can replace.
+	[ -z "${WCRT_STATE:-}" ] || return 0
+	exec 5</dev/shm
+	"$tool" lock 1s <&5 || die "another user's probe script is running, and two would disturb each other (wait for it)"
 }
 
 # A killed script's children take a moment to save and end. All of them inherit this second lock.
@@ -135,7 +139,7 @@ open_session() {
 
 # spawn COMMAND...: starts it in the background, as $!. It cannot outlive the script.
 spawn() {
-	"$tool" bound "$@" </dev/null 9>&- &
+	"$tool" bound "$@" </dev/null 9>&- 5<&- &
 	# Until then it is a copy of this shell, whose traps would swallow a signal.
 	"$tool" started $!
 }

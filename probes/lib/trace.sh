@@ -98,7 +98,7 @@ start_perf() {
 	# drain its buffers under load.
 	"$tool" bound "$tool" no-symbols "$perf" record -k CLOCK_MONOTONIC --no-buildid --no-buildid-cache \
 		--no-bpf-event --sample-cpu --delay -1 --control fd:7,6 "$@" \
-		6>"$dir/ack" >"$dir/output" 2>"$dir/log" </dev/null 9>&- &
+		6>"$dir/ack" >"$dir/output" 2>"$dir/log" </dev/null 9>&- 5<&- &
 	perf_pid=$!
 	echo enable >&7
 	if ! read -r _ <"$dir/ack"; then

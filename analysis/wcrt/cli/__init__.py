@@ -14,6 +14,7 @@ import typer
 from wcrt.cli import check, compare, emulator, explain, stats, study
 from wcrt.cli.options import Exit
 from wcrt.model.errors import WcrtError
+from wcrt.model.units import printable
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -58,6 +59,8 @@ def main() -> None:
     except SystemExit as end:
         if end.code == 128 + signal.SIGINT:  # Typer's answer to Ctrl-C
             print("wcrt: interrupted", file=sys.stderr)
+        if isinstance(end.__context__, BrokenPipeError):  # to which Typer and Rich answer with 1
+            sys.exit(Exit.FAILURE)
         raise
     except WcrtError as error:
         _fail(str(error))
@@ -74,6 +77,6 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    shown = "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in message)
+    shown = "\n".join(map(printable, message.split("\n")))
     print(f"wcrt: {shown}", file=sys.stderr)
     sys.exit(Exit.FAILURE)

@@ -36,13 +36,10 @@ def check(
     """Say whether a deadline was met (exit 0), missed (1), or the evidence is inconclusive (3)."""
     from wcrt.report import export, terminal
     from wcrt.stats.survey import Survey
-    from wcrt.stats.verdict import Result
 
     deadline_ns, rate = None if deadline is None else parse_duration(deadline), _parse_rate(miss_rate)
     survey = Survey(read_runs(paths, unit, column, decimal, labels), deadline_ns=deadline_ns, miss_rate=rate)
-    groups = [
-        group for league in survey.ranked_leagues for group in league.groups if group in survey.verdicts
-    ]
+    groups = survey.decisive_groups
     unjudged = [group for group in survey.groups if group not in groups]
     for group in unjudged:
         # A study's side runs may be passed over; what the user named may not.
@@ -55,9 +52,7 @@ def check(
         for group in unjudged:
             why = "function probes slow it" if group in survey.verdicts else "it has no deadline"
             terminal.print_line(f"Not judged, as {why}: {group.label}", "dim")
-    results = {survey.verdicts[group].result for group in groups}
-    if results != {Result.MET}:
-        raise typer.Exit(Exit.MISSED if Result.MISSED in results else Exit.INCONCLUSIVE)
+    raise typer.Exit(Exit.of(*(survey.verdicts[group].result for group in groups)))
 
 
 def _parse_rate(text: str) -> float:

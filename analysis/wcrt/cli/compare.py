@@ -4,7 +4,7 @@ import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -21,10 +21,7 @@ from wcrt.cli.options import (
     read_runs,
 )
 from wcrt.model.errors import WcrtError
-from wcrt.model.units import parse_duration
-
-if TYPE_CHECKING:
-    from wcrt.stats.survey import Survey
+from wcrt.model.units import parse_duration, printable
 
 _GATE = "Regression gate"
 
@@ -64,6 +61,7 @@ def compare(
 ) -> None:
     """Set worst cases side by side, and say which is better, worse or cannot be told."""
     from wcrt import report
+    from wcrt.stats.gate import gate
     from wcrt.stats.survey import Survey
 
     if tolerance and not baseline:
@@ -85,29 +83,6 @@ def compare(
     if not outputs and not as_json:
         print("For the plots, add -o report.html")
     if baseline:
-        status, message = _gate(survey, 1 + tolerance / 100)
-        print(message, file=sys.stderr if as_json else sys.stdout)
-        raise typer.Exit(status)
-
-
-def _gate(survey: "Survey", allowed: float) -> tuple[Exit, str]:
-    """A job passes only if every group was weighed against the baseline and none was shown to be worse."""
-    from wcrt.report.sheet import printable
-    from wcrt.stats.validity import invalidating
-
-    contrasts = [one for league in survey.contrasts.values() for one in league]
-    worse = [one.candidate.label for one in contrasts if one.comparison.is_worse_by(allowed)]
-    if worse:
-        return Exit.MISSED, printable(f"Regression: {'; '.join(worse)}")
-    weighed = {one.candidate for one in contrasts if one.comparison.ratios}
-    open_questions = [
-        group.label
-        for league in survey.ranked_leagues
-        for group in league.groups
-        if not group.is_baseline and (group not in weighed or any(map(invalidating, group.runs)))
-    ]
-    if open_questions or not weighed:
-        return Exit.INCONCLUSIVE, printable(
-            f"Inconclusive: no valid comparison for {'; '.join(open_questions) or 'these runs'}"
-        )
-    return Exit.DONE, "No regression was shown."
+        result, message = gate(survey, 1 + tolerance / 100)
+        print(printable(message), file=sys.stderr if as_json else sys.stdout)
+        raise typer.Exit(Exit.of(result))

@@ -19,6 +19,13 @@ class Exit(IntEnum):
     FAILURE = 2
     INCONCLUSIVE = 3
 
+    @classmethod
+    def of(cls, *results: str) -> "Exit":
+        """That of the worst among some verdicts."""
+        if "missed" in results:
+            return cls.MISSED
+        return cls.DONE if set(results) == {"met"} else cls.INCONCLUSIVE
+
 
 class Units(StrEnum):
     NS = "ns"

@@ -1,7 +1,7 @@
 """What statistics work on: exact samples, or another tool's bins."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -11,7 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 Integers = NDArray[np.int64]
 
+PERCENTS = (50, 90, 99, 99.9, 99.99)
+
 _SAMPLES_PER_SORT = 1 << 21
+_MOST_DISTINCT = 1 << 22
+_BITS_KEPT = 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +23,7 @@ class Distribution:
     """Counts in bins that include both ends, sorted by their upper end.
 
     An exact sample is a bin one nanosecond wide, so memory follows the number of distinct values.
+    Past four million of those the bins widen.
     """
 
     low_ns: Integers
@@ -35,19 +40,23 @@ class Distribution:
     lost: int = 0
     """Samples that were counted and not kept. They may have had any size up to the maximum."""
     quoted_ns: Mapping[float, int] = field(default_factory=dict)
-    """Percentiles as another tool computed them."""
+    """Percentiles that the bins cannot give: another tool's, or ours from a second reading."""
     max_floor_ns: int | None = None
     """What the maximum is known to reach, beyond what the bins show."""
 
     @classmethod
     def of(cls, samples_ns: ArrayLike) -> "Distribution":
-        return cls.of_chunks([np.asarray(samples_ns, dtype=np.int64)])
+        return cls.of_chunks(lambda: [np.asarray(samples_ns, dtype=np.int64)])
 
     @classmethod
-    def of_chunks(cls, chunks: Iterable[Integers]) -> "Distribution":
+    def of_chunks(cls, read: Callable[[], Iterable[Integers]]) -> "Distribution":
+        """Samples with too many distinct values to keep are read twice."""
         values = counts = np.empty(0, np.int64)
-        for batch in _batches(chunks):
+        batches = _batches(read())
+        for batch in batches:
             values, counts = _merged(values, counts, *_tally(batch))
+            if len(values) > _MOST_DISTINCT:
+                return _with_exact_percentiles(_binned(values, counts, batches), _batches(read()))
         if not len(values):
             return cls(values, values, counts, samples=0, max_ns=None)
         return cls(values, values, counts, int(counts.sum()), int(values[-1]), int(values[0]))
@@ -101,7 +110,7 @@ class Distribution:
         """
         value = self.quoted_ns.get(percent)
         if value is None and self.ranked and (rank := _rank(percent, self.ranked)) <= self.binned:
-            value = int(self.high_ns[self._bin_of(rank)])
+            value = self._value_of(rank)
         return value if value is None or self.max_ns is None else min(value, self.max_ns)
 
     def percentile_at_least_ns(self, percent: float) -> int | None:
@@ -124,6 +133,9 @@ class Distribution:
             certain = max(certain, 1)
         possible = int(self.counts[first:].sum()) + (self.overflows or 0) + self.lost
         return certain, self.samples == 0 or (self.ranked is not None and certain == possible)
+
+    def _value_of(self, rank: int) -> int:
+        return int(self.high_ns[self._bin_of(rank)])
 
     def _bin_of(self, rank: int) -> int:
         return int(np.searchsorted(np.cumsum(self.counts), rank))
@@ -204,3 +216,37 @@ def _merged(values: Integers, counts: Integers, more: Integers, added: Integers)
     counts[place[known]] += added[known]
     new = ~known
     return np.insert(values, place[new], more[new]), np.insert(counts, place[new], added[new])
+
+
+def _dropped_bits(values: Integers) -> Integers:
+    """For each value, a mask of what lies below its leading bits."""
+    _, lengths = np.frexp(np.maximum(values, ~values) >> _BITS_KEPT)
+    masks: Integers = (1 << lengths.astype(np.int64)) - 1
+    return masks
+
+
+def _binned(values: Integers, counts: Integers, rest: Iterable[Integers]) -> Distribution:
+    """A tally and the samples that follow it, in bins of all that share their leading bits."""
+    least, most = int(values[0]), int(values[-1])
+    low, first = np.unique(values & ~_dropped_bits(values), return_index=True)
+    counts = np.add.reduceat(counts, first)
+    for batch in rest:
+        least, most = min(least, int(batch.min())), max(most, int(batch.max()))
+        low, counts = _merged(low, counts, *_tally(batch & ~_dropped_bits(batch)))
+    return Distribution(low, low | _dropped_bits(low), counts, int(counts.sum()), most, least)
+
+
+def _with_exact_percentiles(binned: Distribution, samples: Iterable[Integers]) -> Distribution:
+    """Looks again at the samples of just those bins in which a percentile falls."""
+    ranks = {percent: _rank(percent, binned.binned) for percent in PERCENTS}
+    bins = {percent: binned._bin_of(rank) for percent, rank in ranks.items()}
+    inside = {at: Distribution.of([]) for at in bins.values()}
+    for batch in samples:
+        for at, so_far in inside.items():
+            found = batch[(batch >= binned.low_ns[at]) & (batch <= binned.high_ns[at])]
+            inside[at] = pool([so_far, Distribution.of(found)])
+    exact = {
+        percent: inside[at]._value_of(ranks[percent] - int(binned.counts[:at].sum()))
+        for percent, at in bins.items()
+    }
+    return replace(binned, quoted_ns=exact)

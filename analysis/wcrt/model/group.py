@@ -117,7 +117,21 @@ def settings(run: Run) -> dict[str, str]:
             shown[name] = (
                 ("yes" if value else "no") if isinstance(value, bool) else _SCRATCH_FOLDER.sub("", str(value))
             )
-    return shown | ({"load": run.probe.load.kind} if run.probe else {})
+    if probe := run.probe:
+        shown["load"] = probe.load.kind
+        if probe.load.kind != "none" and probe.load.duty not in (None, 100):
+            shown["load-duty"] = str(probe.load.duty)
+        if irqs := re.findall(r"\0--irq[=\0]([^\0]*)", "\0".join(probe.command).partition("\0--\0")[0]):
+            shown["irq"] = " ".join(irqs)
+    return shown
+
+
+def _governor(run: Run) -> str:
+    return f"governor {(run.probe and run.probe.governor) or 'keep'}"
+
+
+def _cmdline(run: Run) -> tuple[str, ...]:
+    return tuple(run.system.get("before/cmdline", "").split())
 
 
 def arrange(runs: Sequence[Run], baseline: Sequence[Run] = ()) -> list[League]:
@@ -166,7 +180,8 @@ def _identity(run: Run) -> Hashable:
             run.study.settings,
         )
     exact = sorted((name, str(value)) for name, value in run.manifest.options.items() if name.endswith("_ns"))
-    return alike_probes, _origin(run), run.kernel, tuple(sorted(settings(run).items())), tuple(exact)
+    conditions = (run.kernel, _governor(run), _cmdline(run))
+    return alike_probes, _origin(run), conditions, tuple(sorted(settings(run).items())), tuple(exact)
 
 
 def _named(groups: Sequence[Group]) -> tuple[Group, ...]:
@@ -203,11 +218,14 @@ def _what_differs(run: Run, runs: Sequence[Run]) -> str:
 def _told_apart(groups: list[Group]) -> tuple[Group, ...]:
     """Add to labels that are alike whatever keeps their groups from being repeats."""
     origins = dict(zip(groups, short_names([_origin(group.runs[0]) for group in groups]), strict=True))
+    common = set.intersection(*(set(_cmdline(group.runs[0])) for group in groups))
     traits: tuple[Callable[[Group], str], ...] = (
         lambda group: group.runs[0].manifest.host.board,
         lambda group: origins[group],
         lambda group: group.runs[0].manifest.host.release,
         lambda group: f"probes: {probe.probes if (probe := group.runs[0].probe) else 'none'}",
+        lambda group: _governor(group.runs[0]),
+        lambda group: " ".join(word for word in _cmdline(group.runs[0]) if word not in common) or "plain",
         lambda group: str(groups.index(group) + 1),
     )
     suffix: dict[Group, str] = {}

@@ -99,6 +99,7 @@ class Ending(Record):
 class Load(Record):
     kind: str = "none"
     seed: int | None = None
+    duty: int | None = None
     survived: bool | None = None
 
 

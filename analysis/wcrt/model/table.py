@@ -51,7 +51,7 @@ class Table:
     @cached_property
     def distribution(self) -> Distribution:
         kept = self.summary or Distribution.of_chunks(
-            chunk[DURATION].to_numpy() for chunk in self.chunks(DURATION)
+            lambda: (chunk[DURATION].to_numpy() for chunk in self.chunks(DURATION))
         )
         if self.totals is None or not self.totals.rows or kept.samples is None:
             return kept
@@ -60,8 +60,10 @@ class Table:
             raise WcrtError(
                 f"{self.source}: has more rows than end.json counts: files of two runs were mixed"
             )
-        maxima = [value for value in (kept.max_ns, self.totals.max_ns) if value is not None]
-        return replace(kept, samples=kept.samples + lost, lost=lost, max_ns=max(maxima, default=None))
+        counted = replace(kept, samples=kept.samples + lost, lost=lost)
+        if self.totals.max_ns is None:
+            return replace(counted, max_ns=None, max_floor_ns=kept.max_at_least_ns) if lost else counted
+        return replace(counted, max_ns=max(self.totals.max_ns, kept.max_ns or self.totals.max_ns))
 
     def chunks(self, *columns: str) -> Iterator[pl.DataFrame]:
         """The named columns (by default all) in bounded memory."""
@@ -70,13 +72,6 @@ class Table:
     def rows(self, *columns: str) -> pl.DataFrame:
         """The named columns (by default all) at once."""
         return pl.concat([self._empty(columns), *self.chunks(*columns)])
-
-    def worst(self, count: int) -> pl.DataFrame:
-        """The longest rows, whole, worst first."""
-        worst = self._empty(())
-        for chunk in self.chunks():
-            worst = pl.concat([worst, chunk]).top_k(count, by=[DURATION, START], reverse=[False, True])
-        return worst.sort(DURATION, START, descending=[True, False])
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -88,9 +83,16 @@ class Table:
     def part(self, column: Column) -> "Table":
         """One phase or stage as a table of its own. It needs every row."""
 
+        status, took = self.column_of_kind("status"), pl.col(column.name)
+        needed = [column.name]
+        if status:
+            # A span that never got this far must not look fast, so it counts with its whole duration.
+            took = pl.when((pl.col(status) != 0) & (took == 0)).then(pl.col(DURATION)).otherwise(took)
+            needed += [status, DURATION]
+
         def read_rows(names: Sequence[str]) -> Iterator[pl.DataFrame]:
-            stored = [column.name if name == DURATION else name for name in names]
-            return (chunk.rename({column.name: DURATION}, strict=False) for chunk in self.chunks(*stored))
+            chunks = self.chunks(*dict.fromkeys([*names, *needed]))
+            return (chunk.with_columns(took.alias(DURATION)).select(names) for chunk in chunks)
 
         return Table(
             name=f"{self.name}.{column.name}",
@@ -106,7 +108,3 @@ class Table:
 
     def _empty(self, columns: Sequence[str]) -> pl.DataFrame:
         return pl.DataFrame(schema=dict.fromkeys(columns or self.column_names, pl.Int64))
-
-
-def rows_in_memory(frame: pl.DataFrame) -> RowReader:
-    return lambda names: iter([frame.select(names)])

@@ -63,3 +63,8 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def _three_digits(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def printable(text: str) -> str:
+    """Labels come from files and boards: keep their control characters away from the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)

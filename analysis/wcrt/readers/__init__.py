@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from wcrt.model.errors import WcrtError
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import Table
-from wcrt.readers.folder import is_run, read_folder
+from wcrt.readers.folder import is_run, read_folder, read_manifest
 from wcrt.readers.formats import read_file
 from wcrt.readers.hints import Hints
 
@@ -26,7 +27,7 @@ def read(path: Path | str, hints: Hints | None = None) -> Run:
         raise WcrtError(f"{path}: no such file or folder")
     if path.is_dir() and not is_run(path):
         raise WcrtError(f"{path}: not a run folder: it has no run.json")
-    run = read_folder(path) if path.is_dir() else read_file(path, hints)
+    run = read_folder(path) if path.is_dir() else _with_its_host(read_file(path, hints))
     if hints.unit and not any(finding.kind == "unit" for finding in run.findings):
         unused = Finding("unit", Severity.NOTE, "It states its own unit, so --unit was not applied.")
         run = replace(run, findings=(*run.findings, unused))
@@ -44,6 +45,15 @@ def read_all(paths: Iterable[Path | str], hints: Hints | None = None) -> list[Ru
         else:
             raise WcrtError(f"{path}: holds no run (no run.json in it); name other tools' files one by one")
     return runs
+
+
+def _with_its_host(run: Run) -> Run:
+    """One file of a run folder is in that run's time, which may be emulated."""
+    for folder in filter(is_run, run.path.resolve().parents[:3]):
+        with suppress(WcrtError):  # another tool's run.json
+            host = read_manifest(folder / "run.json").host
+            return replace(run, manifest=run.manifest.model_copy(update={"host": host}))
+    return run
 
 
 def _runs_under(folder: Path, depth: int) -> Iterator[Path]:

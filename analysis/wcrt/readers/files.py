@@ -18,7 +18,7 @@ from wcrt.model.records import Record
 
 MIB = 1 << 20
 WHOLE_FILE_LIMIT = 64 * MIB
-"""For what is parsed at once: JSON, histograms and system facts."""
+"""For what is parsed at once: JSON and histograms."""
 STREAM_LIMIT = 8192 * MIB
 LINE_LIMIT = MIB
 

@@ -12,10 +12,11 @@ from wcrt.model.table import Table
 from wcrt.model.trace import Window
 from wcrt.readers import perf_script
 from wcrt.readers.chunks import Chunks, chunk_files, read_integers
-from wcrt.readers.files import R, read_bytes, read_json, validated
+from wcrt.readers.files import MIB, WHOLE_FILE_LIMIT, R, read_bytes, read_json, validated
 from wcrt.readers.formats import read_file
 from wcrt.readers.hints import Hints
 
+_SYSTEM_FILE_LIMIT = 4 * MIB
 _SYSTEM_FILES = (
     "kernel",
     "cmdline",
@@ -36,7 +37,7 @@ def is_run(path: Path) -> bool:
 
 
 def read_folder(path: Path) -> Run:
-    manifest = _manifest(path / "run.json")
+    manifest = read_manifest(path / "run.json")
     ending = _optional(path / "end.json", Ending)
     tables: dict[str, Table] = {}
     findings: list[Finding] = []
@@ -65,7 +66,7 @@ def _length_ns(ending: Ending | None) -> int | None:
     return ending.end_ns - ending.start_ns if ending.end_ns > ending.start_ns else None
 
 
-def _manifest(path: Path) -> Manifest:
+def read_manifest(path: Path) -> Manifest:
     content = read_json(path)
     version = content.get("format") if isinstance(content, dict) else None
     if not isinstance(version, int) or version < 1:
@@ -145,10 +146,11 @@ def _from_summary(table: Table, folder: Path) -> Table:
 
 
 def _system(folder: Path) -> dict[str, str]:
-    names = ["watch.csv", *(f"{when}/{name}" for when in ("before", "after") for name in _SYSTEM_FILES)]
+    limits = {f"{when}/{name}": _SYSTEM_FILE_LIMIT for when in ("before", "after") for name in _SYSTEM_FILES}
+    limits["watch.csv"] = WHOLE_FILE_LIMIT  # which grows with the run
     return {
-        name.removesuffix(".gz"): read_bytes(folder / name, salvage=True).decode("utf-8", "replace")
-        for name in names
+        name.removesuffix(".gz"): read_bytes(folder / name, limit, salvage=True).decode("utf-8", "replace")
+        for name, limit in limits.items()
         if (folder / name).is_file()
     }
 

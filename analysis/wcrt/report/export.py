@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from wcrt.model.distribution import Distribution
+from wcrt.model.distribution import PERCENTS, Distribution
 from wcrt.model.group import Group
 from wcrt.model.run import RUN_FOLDER, Run
 from wcrt.model.units import SECOND, to_us
@@ -22,7 +22,7 @@ def distribution_json(distribution: Distribution) -> Json:
         "samples": distribution.samples,
         "max_us": to_us(distribution.max_ns),
         "max_at_least_us": to_us(distribution.max_at_least_ns),
-        **{f"p{p}_us".replace(".", "_"): to_us(distribution.percentile_ns(p)) for p in figures.PERCENTS},
+        **{f"p{p}_us".replace(".", "_"): to_us(distribution.percentile_ns(p)) for p in PERCENTS},
         "min_us": to_us(distribution.min_ns),
         "binned_samples": distribution.binned,
         "overflows": distribution.overflows,

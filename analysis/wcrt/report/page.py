@@ -9,8 +9,9 @@ import jinja2
 import vl_convert
 from markupsafe import Markup
 
-from wcrt.model.group import unique
+from wcrt.model.group import League, unique
 from wcrt.model.run import EMULATED, Severity
+from wcrt.model.table import WAKE_UP
 from wcrt.model.units import counted, format_duration
 from wcrt.report import theme, wording
 from wcrt.report.section import Block, Figure, Section
@@ -37,8 +38,17 @@ def render(survey: Survey) -> str:
     )
 
 
+def _subjects(survey: Survey) -> list[League]:
+    """What the page is about. cyclictest beside a workload is only its yardstick."""
+    leagues = survey.ranked_leagues
+    return [league for league in leagues if league.measures != WAKE_UP] or leagues
+
+
 def title(survey: Survey) -> str:
-    league = survey.ranked_leagues[0]
+    league, *others = _subjects(survey)
+    if any(other.measures != league.measures for other in others):
+        names = unique(run.manifest.workload for one in (league, *others) for run in one.runs)
+        return f"Worst cases of {wording.listed(names)}" if all(names) else "Worst cases"
     workloads = unique(run.manifest.workload for run in league.runs)
     return f"Worst-case {league.measures}" + (
         f" of {workloads[0]}" if workloads[0] and len(workloads) == 1 else ""
@@ -46,7 +56,7 @@ def title(survey: Survey) -> str:
 
 
 def subtitle(survey: Survey) -> str:
-    runs = survey.ranked_leagues[0].runs
+    runs = [run for league in _subjects(survey) for run in league.runs]
     boards = unique(run.manifest.host.board for run in runs if run.manifest.host.board)
     loads = unique(run.probe.load.kind for run in runs if run.probe)
     periods = unique(run.headline.period_ns for run in runs)

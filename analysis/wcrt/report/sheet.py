@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from wcrt.model.distribution import Distribution
 from wcrt.model.run import EMULATED
-from wcrt.model.units import format_us, to_us
+from wcrt.model.units import format_us, printable, to_us
 
 
 @dataclass(frozen=True)
@@ -116,11 +116,6 @@ def shown(cell: Cell) -> str:
         case str():
             return printable(cell)
     return f"{cell:,.0f}" if isinstance(cell, int) or abs(cell) >= 100 else f"{cell:.3g}"
-
-
-def printable(text: str) -> str:
-    """Labels come from files and boards: keep their control characters away from the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
 
 
 def _plain(cell: Cell) -> object:

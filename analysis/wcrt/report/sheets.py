@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from wcrt.model.distribution import Distribution
 from wcrt.model.group import Group, League
+from wcrt.model.run import Run
 from wcrt.model.units import format_duration
 from wcrt.report import remedies
 from wcrt.report.sheet import AtLeast, Cell, Sheet, percentile, worst
@@ -65,7 +66,7 @@ def all_figures(survey: Survey) -> Sheet:
             *_figure_row(survey, group),
             league.title,
             verdict.result.value if (verdict := survey.verdicts.get(group)) else "",
-            "emulated" if group.emulated else group.runs[0].manifest.host.time,
+            _kind_of_time(group.runs[0]),
             " ".join(
                 finding.message for finding, runs in survey.findings.items() if set(runs) & set(group.runs)
             ),
@@ -74,6 +75,11 @@ def all_figures(survey: Survey) -> Sheet:
         for group in league.groups
     ]
     return Sheet("Figures", columns, rows, emulated=False)
+
+
+def _kind_of_time(run: Run) -> str:
+    host = run.manifest.host
+    return "emulated" if run.emulated else host.time if "time" in host.model_fields_set else "not stated"
 
 
 def _figure_row(survey: Survey, group: Group) -> list[Cell]:

@@ -11,9 +11,9 @@ from rich.text import Text
 
 from wcrt.model.group import Group, League
 from wcrt.model.run import EMULATED, Finding, Run, Severity
-from wcrt.model.units import counted, format_duration
+from wcrt.model.units import counted, format_duration, printable
 from wcrt.report import remedies, sheets, wording
-from wcrt.report.sheet import Cell, Sheet, printable, shown
+from wcrt.report.sheet import Cell, Sheet, shown
 from wcrt.stats import figures, validity
 from wcrt.stats.differences import config_differences, differences
 from wcrt.stats.functions import function_timings

@@ -10,7 +10,7 @@ import altair as alt
 from altair.utils.schemapi import debug_mode
 
 from wcrt.model.run import EMULATED
-from wcrt.report.sheet import printable
+from wcrt.model.units import printable
 
 WIDTH = 860
 """Of a chart that fills the page, less its axis."""

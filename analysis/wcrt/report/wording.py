@@ -9,7 +9,7 @@ from wcrt.model.table import WAKE_UP
 from wcrt.model.units import counted, format_duration, format_ratio
 from wcrt.stats.comparison import Ratio
 from wcrt.stats.survey import Survey
-from wcrt.stats.verdict import Result, Verdict, odds
+from wcrt.stats.verdict import SHORTEST_RUN_NS, Result, Verdict, odds
 
 ONLY_WAKE_UP = "This is wake-up latency only: the time until a task starts to run, without its own work."
 _SPELLED_OUT = 4
@@ -39,7 +39,7 @@ def league_summary(league: League) -> Iterator[str]:
         yield f"The {subject} was {worst_case(groups[0].distribution)}{among}."
     elif all(kernels) and len(variants) == 1 and len(kernels) <= _SPELLED_OUT:
         on_each = [f"{worst_case(one.distribution)} on {one.kernel}" for one in groups]
-        yield f"The {subject} was {_listed(on_each)}."
+        yield f"The {subject} was {listed(on_each)}."
     elif max(len(kernels), len(variants)) <= _SPELLED_OUT:
         for kernel in kernels:
             opening, link = (f"On {kernel} the", "with") if kernel else ("The", "in")
@@ -48,7 +48,7 @@ def league_summary(league: League) -> Iterator[str]:
                 for one in groups
                 if one.kernel == kernel
             )
-            yield f"{opening} {subject} was {_listed(cases)}."
+            yield f"{opening} {subject} was {listed(cases)}."
     else:
         known = [one for one in groups if one.distribution.max_at_least_ns is not None] or groups
         ends = (pick(known, key=lambda one: one.distribution.max_at_least_ns or 0) for pick in (min, max))
@@ -56,7 +56,7 @@ def league_summary(league: League) -> Iterator[str]:
         yield f"The {subject} ranged from {span}."
 
 
-def _listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str]) -> str:
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
 
@@ -115,7 +115,7 @@ def verdict_details(verdict: Verdict, measures: str) -> Iterator[str]:
     yield from verdict.obstacles
     yield from _allowance(verdict)
     if verdict.result is Result.INCONCLUSIVE:
-        length = format_duration(verdict.length_needed_ns) if verdict.length_needed_ns else "10 min"
+        length = format_duration(verdict.length_needed_ns or SHORTEST_RUN_NS)
         yield (
             f"A valid run on real hardware with no miss in {length} and at least "
             f"{verdict.samples_needed:,} samples would settle it."

@@ -24,7 +24,7 @@ CONFIDENCE = {"tail": 0.98, "peaks": 0.98, "maxima": 0.99}
 _BLOCKS = 16
 _SHORTEST_BLOCK = 50
 _EQUAL_COUNTS = 1.1
-_OVERRULING_MAXIMUM = 10
+OVERRULING_MAXIMUM = 10
 _BATCHES = 10
 _LONGEST_BURST = 1000
 _STALLS_FOR_A_SPREAD = 30
@@ -67,10 +67,6 @@ class Comparison:
     def ratios(self) -> dict[str, Ratio]:
         """Empty when the runs gave no interval at all."""
         return {name: ratio for name in CONFIDENCE if (ratio := getattr(self, name))}
-
-    def is_worse_by(self, factor: float) -> bool:
-        """Whether an interval lies wholly above `factor`."""
-        return self.outcome is Outcome.WORSE and any(ratio.low > factor for ratio in self.ratios.values())
 
 
 @dataclass(frozen=True)
@@ -150,7 +146,7 @@ def _judge(ratios: Mapping[str, Ratio], maxima: float) -> tuple[Outcome, str]:
     reason += (
         f", but the single worst sample is {format_ratio(against)} {'higher' if maxima > 1 else 'lower'}."
     )
-    return (Outcome.CANNOT_TELL if against >= _OVERRULING_MAXIMUM else outcome), reason
+    return (Outcome.CANNOT_TELL if against >= OVERRULING_MAXIMUM else outcome), reason
 
 
 def _tail_moments(distribution: Distribution, upper: bool) -> tuple[float, float, float]:

@@ -11,8 +11,6 @@ from wcrt.model.run import Run
 from wcrt.model.table import DURATION, Table
 from wcrt.stats.rates import fact
 
-PERCENTS = (50, 90, 99, 99.9, 99.99)
-
 
 @dataclass(frozen=True)
 class Misses:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wcrt.model.group import Group, partition
+from wcrt.model.group import Group, partition, unique
 from wcrt.model.run import Run
 from wcrt.model.table import Table
 from wcrt.stats import validity
@@ -61,6 +61,10 @@ class Proof:
     def runs(self) -> list[Run]:
         trials = [*self.trials, *filter(None, [self.confirmation])]
         return [run for trial in trials for group in (trial.changed, trial.unchanged) for run in group.runs]
+
+    @property
+    def unchanged_runs(self) -> list[Run]:
+        return unique(run for run in self.runs if run.study and run.study.remedy is None)
 
 
 def prove(runs: Sequence[Run]) -> list[Proof]:

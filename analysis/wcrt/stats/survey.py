@@ -10,7 +10,7 @@ from wcrt.model.run import Finding, Run, Severity
 from wcrt.stats import validity
 from wcrt.stats.comparison import Comparison, Outcome, compare
 from wcrt.stats.remedies import prove
-from wcrt.stats.verdict import DEFAULT_MISS_RATE, Verdict, judge
+from wcrt.stats.verdict import DEFAULT_MISS_RATE, Result, Verdict, judge
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,34 @@ class Survey:
         """For the groups that have a deadline."""
         return {
             group: judge(group.runs, deadline_ns, self.miss_rate)
-            for group in self.groups
+            for group in (*self.groups, *self._controls)
             if (deadline_ns := self.deadline_of(group))
         }
+
+    @cached_property
+    def _controls(self) -> list[Group]:
+        """The runs that repeated a setting unchanged, beside those that tried remedies on it."""
+        grouped = {run for group in self.groups for run in group.runs}
+        return [
+            Group(tuple(runs), "", f"{proof.trials[0].unchanged.label}, unchanged beside its remedies")
+            for proof in self.proofs
+            if (runs := [run for run in proof.unchanged_runs if run not in grouped])
+        ]
+
+    @property
+    def decisive_groups(self) -> list[Group]:
+        """Those that decide whether the deadline holds. A study's pass with function probes does not."""
+        unprobed = {_subject(group) for group in self.groups if not group.runs[0].function_probes}
+
+        def is_side_pass(group: Group) -> bool:
+            run = group.runs[0]
+            return bool(run.function_probes and run.study and run.found_in and _subject(group) in unprobed)
+
+        return [
+            group
+            for group, verdict in self.verdicts.items()
+            if (verdict.result is Result.MISSED if group in self._controls else not is_side_pass(group))
+        ]
 
     @cached_property
     def contrasts(self) -> dict[League, list[Contrast]]:
@@ -92,11 +117,18 @@ class Survey:
 
 
 def _refuse_duplicates(runs: Sequence[Run]) -> None:
-    seen = set()
+    seen: dict[object, Run] = {}
     for run in runs:
-        if (key := (run.path.resolve(), run.headline.name)) in seen:
-            raise WcrtError(f"{run.path}: was named twice, and would count as its own repeat")
-        seen.add(key)
+        boot_id, ending = run.manifest.host.boot_id, run.ending
+        source = (boot_id, run.manifest.pid, ending.start_ns) if boot_id and ending else run.path.resolve()
+        if first := seen.get((source, run.headline.name)):
+            why = "was named twice" if first.path.samefile(run.path) else f"is a copy of {first.path}"
+            raise WcrtError(f"{run.path}: {why}, and would count as its own repeat")
+        seen[source, run.headline.name] = run
+
+
+def _subject(group: Group) -> tuple[str, str]:
+    return group.runs[0].manifest.workload, group.runs[0].kernel
 
 
 def _one_change_apart(league: League) -> Iterator[tuple[Group, Group]]:

@@ -13,7 +13,7 @@ INVALID, DOUBT, NOTE = Severity.INVALID, Severity.DOUBT, Severity.NOTE
 _THROTTLES_AT_MC = 80_000
 _STEADY_CLOCK = 0.95
 _REAL_TIME = ("fifo", "rr")
-_TASK = re.compile(r"^\s*(\d{1,9})\s+(\S+)\s+(\d{1,3})\s+\S+\s+(.*?)\s*$", re.MULTILINE)
+_TASK = re.compile(r"^ *+(\d{1,9}) ++(\S++) ++(\d{1,3}) ++\S++ ++([^\r\n]*)", re.MULTILINE)
 
 
 def findings(run: Run) -> list[Finding]:

@@ -89,7 +89,10 @@ def judge(runs: Sequence[Run], deadline_ns: int, miss_rate: float = DEFAULT_MISS
             f"{distribution.samples:,} samples are too few to show a miss rate under {odds(miss_rate)}."
         )
     if length_ns is not None and length_ns < SHORTEST_RUN_NS:
-        obstacles.append(f"It lasted {format_duration(length_ns)}; rare stalls need at least 10 min to show.")
+        least = format_duration(SHORTEST_RUN_NS)
+        obstacles.append(
+            f"It lasted {format_duration(length_ns)}; rare stalls need at least {least} to show."
+        )
     return Verdict(
         result=Result.MISSED if missed.count else Result.INCONCLUSIVE if obstacles else Result.MET,
         deadline_ns=deadline_ns,

@@ -51,7 +51,10 @@ class Bench:
     def measure(self, jobs: Sequence[Job]) -> list[tuple[Job, Run]]:
         self.show(jobs)
         Runner(self.target, self.store, self.display).run(jobs)
-        return [(job, readers.read(path)) for job in jobs for path in self.store.runs(job)]
+        stored = [(job, path) for job in jobs for path in self.store.runs(job)]
+        for _, path in stored:
+            self.store.restate_deadline(path)
+        return [(job, readers.read(path)) for job, path in stored]
 
 
 def conduct(study: Study, request: Request) -> None:

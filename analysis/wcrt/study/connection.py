@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import IO
 from wcrt.model.errors import WcrtError
 
 _SSH_FAILED = 255
+_LINES_KEPT, _LONGEST_LINE = 1000, 10_000
 _SSH_OPTIONS = ("BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=15", "ServerAliveCountMax=8")
 _REFUSALS = {
     "Host key verification failed": "its host key is unknown or has changed (check it with `ssh {target}`)",
@@ -86,7 +88,7 @@ class Connection:
 
     def _failure(self, answer: Answer) -> WcrtError:
         for symptom, meaning in _REFUSALS.items():
-            if symptom in answer.errors:
+            if symptom in (answer.errors or answer.output):
                 return WcrtError(f"cannot log in to {self.target}: {meaning.format(target=self.target)}")
         return ConnectionLostError(answer.last_words)
 
@@ -95,8 +97,8 @@ def _collect(process: "subprocess.Popen[str]", on_line: Callable[[str], None] | 
     if on_line is None or process.stdout is None:
         output, errors = process.communicate()
         return Answer(process.returncode, output or "", errors or "")
-    lines = []
-    for line in process.stdout:
+    lines: deque[str] = deque(maxlen=_LINES_KEPT)
+    while line := process.stdout.readline(_LONGEST_LINE):
         lines.append(line)
         on_line(line.rstrip("\n"))
     return Answer(process.wait(), "".join(lines), "")

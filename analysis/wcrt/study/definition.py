@@ -29,6 +29,12 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+def _named_apart(files: list[str]) -> list[str]:
+    if len({Path(file).name for file in files}) < len(files):
+        raise ValueError("two files have the same name, and share one folder on the board (rename one)")
+    return files
+
+
 def _duration(text: str) -> str:
     try:
         parse_duration(text)
@@ -56,6 +62,7 @@ Loads = Annotated[
     BeforeValidator(_listed),
     AfterValidator(_distinct),
 ]
+Files = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_named_apart)]
 Axis = Annotated[list[Value], BeforeValidator(_listed), AfterValidator(_distinct)]
 Options = Annotated[dict[str, Axis], AfterValidator(_flags)]
 
@@ -87,7 +94,7 @@ class Workload(_Table):
     options: Options = {}
     quick: Options = {}
     emulator: Options = {}
-    copies: Annotated[list[str], BeforeValidator(_listed), Field(alias="copy")] = []
+    copies: Annotated[Files, Field(alias="copy")] = []
     command: list[str] = []
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from wcrt.model.errors import WcrtError
 from wcrt.model.units import parse_duration
@@ -31,6 +32,8 @@ class Job:
     copies: tuple[str, ...] = ()
     trial: tuple[str, str, str | None] | None = None
     """For a remedy's run: the label of what it would cure, the stage and the remedy."""
+    copied: tuple[str, ...] = ()
+    """A digest of each copy's content: a rebuilt program is another run."""
 
     @property
     def label(self) -> str:
@@ -50,12 +53,13 @@ class Job:
     def name(self) -> str:
         """Of its folder: readable, safe anywhere, and different for anything that is run differently."""
         readable = re.sub(r"[^a-z0-9]+", "-", self.label.lower()).strip("-")[:80]
-        return f"{readable}-{self.repeat}-{_digest(self.boot, self.label, self.script, self.flags)}"
+        digest = _digest(self.boot, self.label, self.script, self.flags, *self.copied)
+        return f"{readable}-{self.repeat}-{digest}"
 
     @property
     def settings(self) -> str:
         """The same for all repeats, and for nothing that was run in another way."""
-        return _digest(self.boot, self.script, self.changed({"load-seed": False}).flags)
+        return _digest(self.boot, self.script, self.changed({"load-seed": False}).flags, *self.copied)
 
     @property
     def length_ns(self) -> int | None:
@@ -133,6 +137,7 @@ def _jobs(
         shared["governor"] = governor
     if tuning.isolate is not None:
         shared["cpu"] = tuning.isolate
+    copied = tuple(hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in workload.copies)
     for values in itertools.product(*axes.values()):
         chosen = dict(zip(axes, values, strict=True))
         varying = [_describe(flag, value) for flag, value in chosen.items() if len(axes[flag]) > 1]
@@ -148,6 +153,7 @@ def _jobs(
                 irqs,
                 tuple(workload.command),
                 tuple(workload.copies),
+                copied=copied,
             )
 
 

@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from wcrt.model.units import SECOND, counted, format_duration
-from wcrt.report.sheet import printable
+from wcrt.model.units import SECOND, counted, format_duration, printable
 from wcrt.study.plan import Job, reboots
 
 _PROGRESS = re.compile(r"progress: (\d+)(?:/(\d+))?, worst (\S+)")

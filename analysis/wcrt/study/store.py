@@ -12,6 +12,7 @@ from pathlib import Path
 
 from wcrt.model.errors import WcrtError
 from wcrt.model.records import StudyRecord
+from wcrt.readers.files import read_json, validated
 from wcrt.report.files import write_atomically
 from wcrt.study.plan import Job
 
@@ -47,6 +48,12 @@ class Store:
         attempts = [self._cut_short(job, n) for n in range(1, self.attempt(job))]
         return [path for path in (*attempts, self.done(job)) if path.is_dir()]
 
+    def restate_deadline(self, path: Path) -> None:
+        """A run that an earlier start of the study made is judged by the deadline that it has now."""
+        stored = validated(path / "study.json", StudyRecord, read_json(path / "study.json"))
+        if stored.deadline_ns != self.record.deadline_ns:
+            _save_record(path, stored, {"deadline_ns": self.record.deadline_ns})
+
     def incoming(self, job: Job) -> Path:
         path = self.folder / "runs" / f".incoming-{job.name}"
         shutil.rmtree(path, ignore_errors=True)
@@ -65,10 +72,12 @@ class Store:
             "repeat": job.repeat,
         }
         own |= zip(("subject", "stage", "remedy"), job.trial or (), strict=False)
-        write_atomically(
-            incoming / "study.json", self.record.model_copy(update=own).model_dump_json(indent=2).encode()
-        )
+        _save_record(incoming, self.record, own)
         incoming.rename(self.done(job) if complete else self._cut_short(job, self.attempt(job)))
+
+
+def _save_record(run: Path, record: StudyRecord, changes: dict[str, object]) -> None:
+    write_atomically(run / "study.json", record.model_copy(update=changes).model_dump_json(indent=2).encode())
 
 
 @contextmanager

@@ -122,6 +122,12 @@ def test_a_full_disk_keeps_what_was_measured(board, tmp_path):
     assert run.headline.distribution.samples == run.ending.tables["cycles"].rows > 10
 
 
+def test_another_users_script_is_refused(board):
+    locked = 'exec 3</dev/shm; /opt/wcrt/bin/wcrt-tool lock <&3 && "$@"'
+    answer = board.board.connection.run("sh", "-c", locked, "sh", "probes/netio.sh", "--probes=none")
+    assert (answer.status, "another user's probe script" in answer.errors) == (2, True)
+
+
 def test_a_refused_io_uring_says_why(board):
     board.run("sysctl", "-w", "kernel.io_uring_disabled=2")
     answer = board.board.connection.run("./netio", "--io", "uring")
@@ -175,10 +181,10 @@ def test_an_unknown_or_changed_host_key_is_refused(board, tmp_path):
     kept = [line for line in settings.read_text().splitlines() if not re.search("Control|Strict", line)]
     (tmp_path / "config").write_text("\n".join(kept).replace(str(known), str(tmp_path / "known")))
     connection = Connection.over_ssh(emulator.HOST_ALIAS, tmp_path / "config")
-    for keys in ("", another):
+    for keys, on_line in (("", None), (another, None), (another, print)):
         (tmp_path / "known").write_text(keys)
         with pytest.raises(WcrtError, match="host key is unknown or has changed"):
-            connection.run("true")
+            connection.run("true", on_line=on_line)
     shutil.copy(known, tmp_path / "known")
     assert connection.run("true").status == 0
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from wcrt.model.distribution import Distribution, pool
 from wcrt.model.records import Column, Manifest
-from wcrt.model.run import Finding, Run
+from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import DURATION, START, Table
 from wcrt.model.units import LONGEST_NS
 from wcrt.readers.files import Document
@@ -16,6 +16,11 @@ ROW_LIMIT = 100_000_000
 COUNT_LIMIT = 10**13
 SERIES_LIMIT = 4096
 """Threads, CPUs, jobs or columns in one file."""
+NO_TRAILER = Finding(
+    "cut-short",
+    Severity.INVALID,
+    "The histogram's trailer is missing, so any number of samples may lie above its last bucket.",
+)
 
 
 def run_of(

@@ -19,6 +19,7 @@ from wcrt.readers.hints import Hints
 
 _SAMPLE = r"(?-u)^\s*(?<thread>\d{1,6}):\s*(?<cycle>\d{1,15}):\s*(?<latency>-?\d{1,15})(?:[\s:]+\d+)?\s*$"
 _SAMPLE_WIDTH = 26
+_SEVERAL_RUNS = "holds several runs of cyclictest: put each in a file of its own"
 _SUMMARY = re.compile(
     r"T: ?(?P<thread>\d{1,6}) +\( *(?P<tid>\d{1,9})\) +P: ?(?P<priority>\d{1,2}) +(?:Y:\d +)?"
     r"I: *(?P<interval>\d{1,12}) +C: *(?P<cycles>\d{1,12}) +Min: *(?P<min>-?\d{1,15}) +"
@@ -53,7 +54,7 @@ def is_json(document: Document) -> bool:
 def read_json(document: Document, hints: Hints) -> Run:
     content, *more = document.json_objects()
     if more:
-        raise document.error("holds several runs of cyclictest: put each in a file of its own")
+        raise document.error(_SEVERAL_RUNS)
     results = validated(document.path, _Results, content)
     ns = 1 if results.resolution_in_ns else US
     top = max((bucket for thread in results.thread.values() for bucket in thread.histogram), default=-1)
@@ -113,14 +114,22 @@ def is_summary(document: Document) -> bool:
     return bool(_SUMMARY.search(document.head))
 
 
-def read_summary(document: Document, hints: Hints) -> Run:
+def _last_lines(document: Document) -> dict[tuple[str, str], re.Match[str]]:
+    """Each screen of progress repeats every thread; the last whole line of each counts."""
     text = document.text()
-    # Each screen of progress repeats every thread; the last whole line of each counts.
-    lines = {
-        (line["thread"], line["tid"]): line
-        for line in _SUMMARY.finditer(text)
-        if int(line["cycles"]) and (line.end() < len(text) or len(line["max"]) >= 8)
-    }
+    lines: dict[tuple[str, str], re.Match[str]] = {}
+    for line in _SUMMARY.finditer(text):
+        if not int(line["cycles"]) or (line.end() == len(text) and len(line["max"]) < 8):
+            continue
+        earlier = lines.get((line["thread"], line["tid"]), line)
+        if any(int(line[figure]) < int(earlier[figure]) for figure in ("cycles", "max")):
+            raise document.error(_SEVERAL_RUNS)
+        lines[line["thread"], line["tid"]] = line
+    return lines
+
+
+def read_summary(document: Document, hints: Hints) -> Run:
+    lines = _last_lines(document)
     is_nanoseconds = any(len(line["act"]) == 8 and line["act"][0] == " " for line in lines.values())
     ns, unit = hints.scale("ns", "us", "if cyclictest ran without -N") if is_nanoseconds else scale(hints)
     parts, threads, length_ns = {}, [], 0

@@ -8,7 +8,14 @@ from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import WAKE_UP
 from wcrt.readers.files import Document
 from wcrt.readers.formats import cyclictest
-from wcrt.readers.formats.building import SERIES_LIMIT, binned, pooled_tables, run_of, with_extremes
+from wcrt.readers.formats.building import (
+    NO_TRAILER,
+    SERIES_LIMIT,
+    binned,
+    pooled_tables,
+    run_of,
+    with_extremes,
+)
 from wcrt.readers.hints import Hints
 
 _START = re.compile(r"^[ \t]*# ?Histogram[ \t]*$", re.MULTILINE)
@@ -33,10 +40,7 @@ def read(document: Document, hints: Hints) -> Run:
     tables = pooled_tables(WAKE_UP, parts)
     findings = [unit]
     if "Histogram Overflows" not in trailer:
-        message = (
-            "The histogram's trailer is missing, so any number of samples may lie above its last bucket."
-        )
-        findings.append(Finding("cut-short", Severity.INVALID, message))
+        findings.append(NO_TRAILER)
     elif tables[0].distribution.ranked is None:
         message = "Rows of the histogram are missing, so it gives no percentiles."
         findings.append(Finding("missing-rows", Severity.DOUBT, message))

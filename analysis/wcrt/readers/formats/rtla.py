@@ -9,10 +9,10 @@ from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import WAKE_UP, Table
 from wcrt.model.units import DAY, HOUR, MINUTE, NS_PER, SECOND
 from wcrt.readers.files import Document
-from wcrt.readers.formats.building import SERIES_LIMIT, binned, run_of, with_extremes
+from wcrt.readers.formats.building import NO_TRAILER, SERIES_LIMIT, binned, run_of, with_extremes
 from wcrt.readers.hints import Hints
 
-_HEADER = re.compile(r"^[ \t]*(Index)?((?:[ \t]*(?:IRQ|Thr|Usr)-\d+)++)[ \t]*$", re.MULTILINE)
+_HEADER = re.compile(r"^[ \t]*+(Index)?((?:[ \t]*+(?:IRQ|Thr|Usr)-\d+)++)[ \t]*$", re.MULTILINE)
 _FIGURE = re.compile(r"\d{1,18}|-", re.ASCII)
 _TRAILER = ("over:", "count:", "min:", "avg:", "max:")
 _STAGES = {"Usr": ("user", WAKE_UP), "Thr": ("thread", WAKE_UP), "IRQ": ("irq", "timer interrupt latency")}
@@ -56,10 +56,7 @@ def read(document: Document, hints: Hints) -> Run:
         Finding("column", Severity.NOTE, f"Shows rtla's {tables[0].name} latency, over all CPUs.")
     )
     if "over:" not in figures:
-        message = (
-            "The histogram's trailer is missing, so any number of samples may lie above its last bucket."
-        )
-        findings.append(Finding("cut-short", Severity.INVALID, message))
+        findings.append(NO_TRAILER)
     if "hit stop tracing" in text:
         findings.append(Finding("cut-short", Severity.INVALID, "rtla stopped early, at its threshold."))
     return run_of(document, "rtla timerlat", tables, findings, length_ns=_length_ns(text))

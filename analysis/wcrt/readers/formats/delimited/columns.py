@@ -26,6 +26,11 @@ def is_named_latency(title: str) -> bool:
     return _is_named(_LATENCY, title) and not _is_named(_CLOCK, title)
 
 
+def is_named_clock(title: str) -> bool:
+    """Unlike a bucket's `start` or `end`."""
+    return _is_named(_CLOCK, title) and not {"start", "end"} & set(words(title))
+
+
 def is_named_row_number(title: str) -> bool:
     return _is_named(_ROW_NUMBER, title) and not unit_in(title) and not is_named_latency(title)
 

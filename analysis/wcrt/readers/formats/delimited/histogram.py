@@ -20,6 +20,7 @@ from wcrt.readers.hints import Hints
 
 _COUNT = {"count", "counts", "frequency", "freq", "occurrences", "hits", "samples", "n"}
 _PER_THREAD = {"core", "cpu", "thread", "t", "total", "sum", "all"}
+_ONLY_COUNTING = _COUNT | _PER_THREAD | {"sample", "hit", "number", "num", "of", "bin", "bucket"}
 _CELL_LIMIT = 10_000_000
 
 
@@ -30,6 +31,8 @@ def read_histogram(document: Document, layout: Layout, hints: Hints) -> Run | No
     if found is None:
         return None
     bucket, counts = found
+    if not cyclictests and not _is_surely_a_histogram(document, layout, counts, hints):
+        return None
     title = layout.titles[bucket]
     scale: int | None
     if cyclictests and not unit_in(title):
@@ -89,7 +92,7 @@ def _buckets_and_counts(layout: Layout) -> tuple[int, list[int]] | None:
         and not (columns.steps(layout, column) == 1).all()
     ]
     others = [column for column in layout.numeric if column not in counts]
-    if not counts or not others:
+    if not counts or not others or columns.is_named_clock(layout.titles[others[0]]):
         return None
     rises = columns.steps(layout, others[0])
     is_ordered = (rises > 0).all() and not columns.is_named_row_number(layout.titles[others[0]])
@@ -98,6 +101,17 @@ def _buckets_and_counts(layout: Layout) -> tuple[int, list[int]] | None:
         columns.is_named_latency(layout.titles[other]) for other in others
     )
     return (others[0], counts) if (is_ordered and is_bucket) or is_tally else None
+
+
+def _is_surely_a_histogram(document: Document, layout: Layout, counts: list[int], hints: Hints) -> bool:
+    """`retry_count` may be one more fact about each sample, and `event_count` a bucket's height."""
+    unsure = [column for column in counts if set(words(layout.titles[column])) - _ONLY_COUNTING]
+    if unsure and not hints.column:
+        raise document.error(
+            f"may be a histogram or a list of samples: if {layout.name(unsure[0])} counts samples, "
+            "call it count; if not, name the latencies with --column"
+        )
+    return not unsure
 
 
 def _rows(

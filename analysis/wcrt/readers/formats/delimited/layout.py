@@ -26,6 +26,7 @@ SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _LINES_EXAMINED = 2000
 _FAILURE = re.compile(r"(?i)[-+]?inf(inity)?|timed? ?out|err(or)?|fail(ed)?|lost|#?[a-z/0]+[!?]")
+_FAILURE_IN_A_REMARK = r"(?i)\b(timed? ?out|errors?|fail(ed|ure)|lost|miss(ed)?|overruns?|abort(ed)?)\b"
 _SUMMARY_ROW = (
     r"(?i)^(grand total|sub-?total|totals?|sum|average|avg|mean|median|max(imum)?|min(imum)?|count):?$"
 )
@@ -73,7 +74,7 @@ class Layout:
                 empty += lines.height - rows.height
             wordy = rows.filter(line.str.contains(r"\p{L}{2}"))
             if wordy.height:
-                rows = rows.join(self._asides(wordy), on="number", how="anti", maintain_order="left")
+                rows = rows.join(self._asides(wordy, rows), on="number", how="anti", maintain_order="left")
             long = rows.filter(cells.list.len() > width)
             too_long = long.filter(cells.list.slice(width).list.join("") != "")
             refuse_lines(
@@ -91,23 +92,27 @@ class Layout:
             findings.append(Finding("empty-lines", Severity.DOUBT, message))
         return findings
 
-    def _asides(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _asides(self, wordy: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         """Rows that are not samples: the titles again, a spreadsheet's totals, a closing remark."""
         cells = pl.col("cells")
         first = cells.list.first()
         is_titles = cells.list.join("") == "".join(self.titles)
-        labels = Counter(cell for row in self.head for cell in row if re.match(_SUMMARY_ROW, cell))
-        is_label = pl.element().str.contains(_SUMMARY_ROW) & ~pl.element().is_in(
-            [word for word, times in labels.items() if times > 1]
-        )
-        is_summary = cells.list.eval(is_label).list.any()
+        labels = wordy["cells"].explode()
+        labels = labels.filter(labels.str.contains(_SUMMARY_ROW))
+        # A `max` that recurs, or that has samples after it, is a value such as a kind of load.
+        lone = labels.filter(labels.is_unique()).to_list()
+        is_summary = cells.list.eval(pl.element().is_in(lone)).list.any()
         is_remark = (cells.list.join("") == first) & first.str.contains(r"^\p{L}+:? \S")
-        kinds = rows.select(
+        is_remark &= ~first.str.contains(_FAILURE_IN_A_REMARK) & pl.lit(len(self.titles) > 1)
+        kinds = wordy.select(
             "number",
             kind=pl.when(is_titles).then(pl.lit("repeated header"))
             .when(is_summary).then(pl.lit("summary row"))
-            .when(is_remark & pl.lit(len(self.titles) > 1)).then(pl.lit("remark")),
+            .when(is_remark).then(pl.lit("remark")),
         ).drop_nulls()  # fmt: skip
+        marked = rows.select("number").join(kinds, on="number", how="left", maintain_order="left")
+        precedes_a_sample = pl.col("kind").is_null().shift(-1, fill_value=False)
+        kinds = marked.filter(~((pl.col("kind") == "summary row") & precedes_a_sample)).drop_nulls()
         self.left_out.update(kinds["kind"])
         return kinds
 
