@@ -10,6 +10,11 @@ enum { PERF_OWN_FIRST = 64, PERF_ATTR = 64, PERF_TRACING_DATA = 66, PERF_ROUND =
 
 #define MAGIC_BYTES 16
 
+/* A sample has its time near its start. Other records have it near their end. */
+#define BEFORE_TIME (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)
+#define AFTER_TIME                                                                                 \
+	(PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
 /* A kernel that is not preemptible makes the task wait for a whole read, so they are short. */
 #define READ_BYTES (16 << 10)
 
@@ -66,6 +71,20 @@ static bool take_own_record(const record_t *record, int fd)
 	return copy(fd, bytes);
 }
 
+static int count_fields(uint64_t mask)
+{
+	return __builtin_popcountll(sample_type & mask);
+}
+
+/* Whether it is aligned, and has room for the fields that are read from it. */
+static bool is_sound(const record_t *record)
+{
+	size_t fields = count_fields(record->type == PERF_RECORD_SAMPLE ? BEFORE_TIME : AFTER_TIME);
+
+	return record->size % sizeof(uint64_t) == 0 &&
+	       record->size / sizeof(uint64_t) >= (size_t)max64(fields + 2, 3);
+}
+
 const record_t *stream_next(int description_fd)
 {
 	static _Alignas(uint64_t) char aligned[UINT16_MAX];
@@ -77,7 +96,12 @@ const record_t *stream_next(int description_fd)
 	has_begun = true;
 	while (await(sizeof(*record))) {
 		memcpy(record, input + begin, sizeof(*record));
-		if (record->size < sizeof(*record) || !await(record->size))
+		if (record->type < PERF_OWN_FIRST ? !is_sound(record)
+						  : record->size < sizeof(*record)) {
+			stop_because("perf's records are damaged (try another --perf)");
+			break;
+		}
+		if (!await(record->size))
 			break;
 		memcpy(record, input + begin, record->size);
 		if (record->type < PERF_OWN_FIRST) {
@@ -97,22 +121,13 @@ int64_t stream_complete_ns(void)
 	return complete_ns;
 }
 
-static int count_fields(uint64_t mask)
-{
-	return __builtin_popcountll(sample_type & mask);
-}
-
-/* A sample has these fields at its start. Other records have them at their end. */
 int64_t record_time_ns(const record_t *record)
 {
 	const int64_t *words = (const int64_t *)record;
 
 	if (record->type == PERF_RECORD_SAMPLE)
-		return words[1 + count_fields(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP |
-					      PERF_SAMPLE_TID)];
-	return words[record->size / sizeof(*words) - 1 -
-		     count_fields(PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
-				  PERF_SAMPLE_IDENTIFIER)];
+		return words[1 + count_fields(BEFORE_TIME)];
+	return words[record->size / sizeof(*words) - 1 - count_fields(AFTER_TIME)];
 }
 
 uint32_t record_tid(const record_t *record)
