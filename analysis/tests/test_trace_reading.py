@@ -113,3 +113,13 @@ def test_a_timing_near_the_probes_cost_is_marked(tmp_path, took_us, too_small):
         too_small,
     )
     assert "function-probes" in kinds(figures)
+
+
+def test_windows_line_ends_are_read_and_a_cut_off_window_is_not(tmp_path):
+    run = make_run(tmp_path, [US])
+    add_window(run, [event_line(BOOT_NS, "a:b").replace("\n", "\r\n"), "\tffff f\r\n", "\r\n"])
+    assert read(run).trace[0].read_events().select("event", "stack").rows() == [("a:b", ["f"])]
+    window = run / "trace/000001.txt.gz"
+    window.write_bytes(window.read_bytes()[:-12])
+    with pytest.raises(WcrtError, match="cut off"):
+        read(run).trace[0].read_events()

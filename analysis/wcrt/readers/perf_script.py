@@ -36,7 +36,7 @@ def read_events(path: Path) -> pl.DataFrame:
 def _pieces(path: Path) -> Iterator[bytes]:
     """Whole events, few enough to be parsed within the processor's cache."""
     pending = bytearray()
-    for block in byte_blocks(path, WINDOW_LIMIT, salvage=True):
+    for block in byte_blocks(path, WINDOW_LIMIT):
         if len(pending) + len(block) >= _PIECE and (match := _LAST_EVENT_START.match(block)):
             yield b"".join([pending, block[: match.end()]])
             pending = bytearray(block[match.end() :])
@@ -46,7 +46,7 @@ def _pieces(path: Path) -> Iterator[bytes]:
 
 
 def _parse(piece: bytes, path: Path, lines_before: int) -> pl.DataFrame:
-    text = piece.decode("utf-8", "replace")
+    text = (piece.replace(b"\r\n", b"\n") if b"\r" in piece else piece).decode("utf-8", "replace")
     joined = pl.Series("line", [text]).str.replace_all("\n\t", _BEFORE_FRAME, literal=True)
     lines = joined.str.split("\n").explode().to_frame().filter(_LINE != "")
     lines = lines.select(_cut(_LINE, _BEFORE_FRAME, "line", "chain")).with_row_index("number")
