@@ -165,3 +165,9 @@ def test_a_closed_pipe_is_no_missed_deadline(tmp_path):
     ended = subprocess.run(["wcrt", "check", ten_minutes(tmp_path)], stdout=writer)
     os.close(writer)
     assert ended.returncode == 2
+
+
+def test_one_study_does_not_excuse_anothers_probed_runs(tmp_path):
+    ten_minutes(tmp_path / "a/plain", variant="netio")
+    make_run(tmp_path / "b/probed", [500 * MS], variant="netio", probes="functions")
+    assert wcrt("check", tmp_path).status == 1

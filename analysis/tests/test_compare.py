@@ -4,11 +4,12 @@ from collections import Counter
 import numpy as np
 import pytest
 import trials
-from run_builder import MS, US, edit_json, make_run, make_study, responses
+from run_builder import MS, US, add_cyclictest, edit_json, make_run, make_study, responses
 from wcrt_command import refusal, wcrt
 
-from wcrt.readers import read
+from wcrt.readers import read, read_all
 from wcrt.stats.comparison import Outcome, compare, tail_level_ns
+from wcrt.stats.survey import Survey
 
 
 def repeats(folder, typical_us, seed=0, count=5, **details):
@@ -194,3 +195,11 @@ def test_runs_under_other_conditions_are_no_repeats(tmp_path, changes, cmdline, 
         (tmp_path / name / "system/before/cmdline").write_text(words)
     edit_json(tmp_path / "c/probe.json", **changes)
     assert {told in label: count for label, count in labels(tmp_path).items()} == {False: 2, True: 1}
+
+
+def test_cyclictest_beside_a_probed_workload_does_not_take_its_place(tmp_path):
+    for side, typical_us in {"old": 100, "new": 900}.items():
+        repeats(tmp_path / side, typical_us, probes="functions")
+        add_cyclictest(make_run(tmp_path / side / "cyclictest", [], probes="none"), [9 * US] * 100)
+    assert wcrt("compare", tmp_path / "new", "--baseline", tmp_path / "old").status == 1
+    assert Survey(read_all([tmp_path / "new"])).ranked_leagues[0].measures == "response time"

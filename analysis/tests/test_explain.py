@@ -337,3 +337,14 @@ def test_the_report_opens_with_the_worst_case_and_its_cause(tmp_path):
     assert "(stock, &lt;b&gt;) was 5.1 ms. Of that, 5 ms (98%) went to preemption" in opening
     assert page.count('<details class="cycle"') == 12
     assert "Not explained" in page
+
+
+def test_the_opening_sentence_has_the_worst_case_even_if_its_row_was_lost(tmp_path):
+    run = traced_run(tmp_path / "run", preempted, [5100])
+    totals = json.loads((run / "end.json").read_text())["tables"]["cycles"]
+    lost = {"rows": totals["rows"] + 1, "lost": 1, "max_ns": 50_000 * US}
+    edit_json(run / "end.json", tables={"cycles": totals | lost})
+    sentence = story.sentence(explain(readers.read(run)))
+    assert sentence.startswith(
+        "The worst response time was 50 ms, but the worst that can be explained was 5.1 ms"
+    )

@@ -165,3 +165,10 @@ def test_every_chart_draws(study):
 def test_other_runs_get_no_section(tmp_path):
     make_run(tmp_path / "netio", [100, 200])
     assert not list(io.sections(Survey(read_all([tmp_path]))))
+
+
+def test_traced_and_untraced_runs_are_no_repeats(study):
+    study.four_engines(probes="none")
+    study.four_engines((7000, 8000), probes="events")
+    assert study.claim("In random reads", " (probes none)")[1] == HOLDS
+    assert study.claim("In random reads", " (probes events)")[1] == FAILS

@@ -249,6 +249,7 @@ def test_a_read_never_replaces_anothers_small_file(iobench, data, flags):
         ("--engine uring --iopoll", "add --direct"),
         ("--sync", "are for writes"),
         ("--direct --cache warm", "cold cache"),
+        ("--cache cold --size 8K --operations 3", "second pass"),
         ("--depth 4 --batch 5", "more than --depth"),
         ("--operations 1 --duration 1s", "give one"),
     ],

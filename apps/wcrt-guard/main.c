@@ -30,8 +30,10 @@ static const struct option_spec options[] = {
 
 static void *feed(void *unused)
 {
-	while (sleep_until(now_ns() + FEED_EVERY_NS))
-		sem_post(&food);
+	struct timespec pause = to_timespec(FEED_EVERY_NS);
+
+	while (!sem_post(&food))
+		nanosleep(&pause, NULL);
 	return unused;
 }
 
@@ -62,17 +64,18 @@ static int outrank_everything(const cpu_set_t *start_on)
 	return 0;
 }
 
-/* If the kernel's own threads take the CPU, a program that is seen there once is not to blame. */
+/* A program that is seen there once may be a healthy one, of a higher priority than the hog's. */
 static void find_the_cause(void)
 {
+	pid_t suspect = 0;
+
 	for (int seen = 0; !is_fed_within(LOOK_EVERY_NS);) {
 		pid_t hog = hog_find(cpu);
 
-		seen = hog ? seen + 1 : 0;
-		if (seen < LOOKS)
-			continue;
-		hog_end(hog, cpu);
-		seen = 0;
+		seen = hog == suspect ? seen + 1 : 1;
+		suspect = hog;
+		if (hog && seen % LOOKS == 0)
+			hog_end(hog, cpu);
 	}
 }
 

@@ -120,7 +120,8 @@ static void print_tasks(char **words)
 		struct placement granted = rt_granted(tid);
 		char name[64];
 
-		if (granted.priority && read_text(names.gl_pathv[i], name, sizeof(name)))
+		if ((granted.priority || granted.policy == SCHED_DEADLINE) &&
+		    read_text(names.gl_pathv[i], name, sizeof(name)))
 			printf("%d %s %d %s %.*s\n", tid, rt_policy_name(granted.policy),
 			       granted.priority, cpus_format(&granted.cpus).text,
 			       (int)strcspn(name, "\n"), name);

@@ -33,15 +33,15 @@ tidy_run() {
 	rmdir "$1"/samples/* "$1/samples" "$1" 2>/dev/null
 }
 
-# A power cut takes the notes with it. Elsewhere than on our own board, a run of this boot may be
-# another user's and under way.
+# A power cut takes the notes with it. With WCRT_STATE we do not hold the machine's lock, so a run
+# of this boot may be under way.
 tidy_after_power_cut() {
 	[ ! -f "$state/tidied" ] || return 0
 	read -r boot_id </proc/sys/kernel/random/boot_id
-	for old in "$runs"/*/system; do
-		[ -d "$old" ] && ! has_ended "${old%/system}" || continue
-		old=${old%/system}
-		if [ -n "$dedicated" ] || { [ -s "$old/run.json" ] && ! grep -qF "$boot_id" "$old/run.json"; }; then
+	for old in "$runs"/*/system/before; do
+		[ -w "$old" ] && ! has_ended "${old%/system/before}" || continue
+		old=${old%/system/before}
+		if [ -z "${WCRT_STATE:-}" ] || { [ -s "$old/run.json" ] && ! grep -qF "$boot_id" "$old/run.json"; }; then
 			tidy_run "$old"
 		fi
 	done

@@ -187,7 +187,7 @@ def test_the_first_run_after_a_power_cut_clears_up(lab):
     lab.spool.mkdir()
 
     lab.run_whole("none")
-    assert (cut / ".reserve").exists(), "a run of this boot may be another user's"
+    assert (cut / ".reserve").exists(), "a run of this boot may be under way"
 
     shutil.rmtree(lab.state)
     manifest = cut / "run.json"

@@ -39,6 +39,8 @@ class Explanation:
     standing: Standing | None
     notes: Sequence[str]
     """What the trace cannot tell."""
+    max_ns: int
+    """The run's worst case, whose row may not have been kept."""
 
     @property
     def remedies(self) -> list[Remedy]:
@@ -86,7 +88,8 @@ def explain_from(run: Run, evidence: Evidence) -> Explanation:
     ranked = causes.rank(run, worst, typical_ns, causes.least_blamed_ns(median_ns, typical))
     standing = causes.standing(run, typical, typical_ns)
     notes = list(_notes(run, evidence, worst, typical))
-    return Explanation(run.headline.measures, worst, typical, typical_ns, median_ns, ranked, standing, notes)
+    measures, max_ns = run.headline.measures, run.headline.distribution.max_at_least_ns or 0
+    return Explanation(measures, worst, typical, typical_ns, median_ns, ranked, standing, notes, max_ns)
 
 
 def _obstacle(run: Run) -> str:

@@ -53,6 +53,8 @@ def sentence(explanation: Explanation, where: str = "") -> str:
         return "No cycle ran."
     cycle = explanation.cycles[0]
     worst = f"The worst {explanation.measures}{f' ({where})' if where else ''}"
+    if explanation.max_ns > cycle.response_ns:
+        worst += f" was {format_duration(explanation.max_ns)}, but the worst that can be explained"
     told = f"{worst} was {format_duration(cycle.response_ns)}. {reason(explanation, cycle)}"
     return f"{told} {standing(explanation)}".rstrip()
 

@@ -35,6 +35,11 @@ class Group:
         return ", ".join(filter(None, (self.kernel, self.variant)))
 
     @property
+    def marked_label(self) -> str:
+        """For a table that has groups of several leagues."""
+        return self.label + (" (with function probes)" if self.runs[0].function_probes else "")
+
+    @property
     def tables(self) -> list[Table]:
         return [run.headline for run in self.runs]
 
@@ -126,6 +131,11 @@ def settings(run: Run) -> dict[str, str]:
     return shown
 
 
+def conditions(run: Run) -> tuple[str, ...]:
+    """How the machine was set, in words."""
+    return run.kernel, _governor(run), " ".join(_cmdline(run))
+
+
 def _governor(run: Run) -> str:
     return f"governor {(run.probe and run.probe.governor) or 'keep'}"
 
@@ -180,8 +190,7 @@ def _identity(run: Run) -> Hashable:
             run.study.settings,
         )
     exact = sorted((name, str(value)) for name, value in run.manifest.options.items() if name.endswith("_ns"))
-    conditions = (run.kernel, _governor(run), _cmdline(run))
-    return alike_probes, _origin(run), conditions, tuple(sorted(settings(run).items())), tuple(exact)
+    return alike_probes, _origin(run), conditions(run), tuple(sorted(settings(run).items())), tuple(exact)
 
 
 def _named(groups: Sequence[Group]) -> tuple[Group, ...]:

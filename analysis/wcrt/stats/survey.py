@@ -7,6 +7,7 @@ from functools import cached_property
 from wcrt.model.errors import WcrtError
 from wcrt.model.group import Group, League, arrange, settings, short_names, unique
 from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.table import WAKE_UP
 from wcrt.stats import validity
 from wcrt.stats.comparison import Comparison, Outcome, compare
 from wcrt.stats.remedies import prove
@@ -51,8 +52,10 @@ class Survey:
 
     @property
     def ranked_leagues(self) -> list[League]:
-        """Runs with function probes stand for their kernel only when there are no others."""
-        return [league for league in self.leagues if not league.function_probes] or self.leagues
+        """Runs with function probes stand for their workload only when it has no others."""
+        unprobed = {_workload(league) for league in self.leagues if not league.function_probes}
+        ranked = [one for one in self.leagues if not (one.function_probes and _workload(one) in unprobed)]
+        return sorted(ranked, key=lambda league: league.measures == WAKE_UP)
 
     @property
     def emulated(self) -> bool:
@@ -127,8 +130,13 @@ def _refuse_duplicates(runs: Sequence[Run]) -> None:
         seen[source, run.headline.name] = run
 
 
-def _subject(group: Group) -> tuple[str, str]:
-    return group.runs[0].manifest.workload, group.runs[0].kernel
+def _workload(league: League) -> tuple[str, bool]:
+    return league.runs[0].manifest.workload, league.emulated
+
+
+def _subject(group: Group) -> tuple[object, ...]:
+    run = group.runs[0]
+    return run.path.parent, run.manifest.workload, run.kernel
 
 
 def _one_change_apart(league: League) -> Iterator[tuple[Group, Group]]:

@@ -146,7 +146,7 @@ def _rivals(run: Run) -> Iterator[Finding]:
     rivals = Counter(
         f"{name} ({'deadline' if policy == 'deadline' else priority})"
         for tid, policy, priority, name in dict.fromkeys(listed)
-        if int(tid) not in own and not re.fullmatch(r"migration/\d+", name)
+        if int(tid) not in own and not re.fullmatch(r"migration/\d+|wcrt-guard", name)
         if int(priority) >= ours or policy == "deadline"
     )
     if rivals:

@@ -40,7 +40,7 @@ def sections(survey: Survey) -> Iterator[Section]:
             continue
         blocks += [_stress_sheet(alike, emulated), _against_size(alike, emulated)]
         headlines += [
-            f"{group.label}: at equal size, the time drifts by {found} over the runs."
+            f"{group.marked_label}: at equal size, the time drifts by {found} over the runs."
             for group in alike
             for run in group.runs
             if (found := drift_of(run)) and found.trend is drift.Trend.DRIFTS
@@ -98,7 +98,7 @@ def _stress_sheet(groups: Sequence[Group], emulated: bool) -> Sheet:
             memory = Distribution.of(done["memory_ns"].to_numpy())
             rows.append(
                 [
-                    group.label + (f", repeat {repeat}" if len(group.runs) > 1 else ""),
+                    group.marked_label + (f", repeat {repeat}" if len(group.runs) > 1 else ""),
                     int(done["pages"].sum()),
                     percentile(memory, 50),
                     worst(memory),
@@ -115,10 +115,10 @@ def _stress_sheet(groups: Sequence[Group], emulated: bool) -> Sheet:
 
 
 def _against_size(groups: Sequence[Group], emulated: bool) -> Figure:
-    series = Series([group.label for group in groups])
+    series = Series([group.marked_label for group in groups])
     points = pl.concat(
         thinned(allocations(run), "memory_ns").select(
-            series=pl.lit(group.label), mb=pl.col("bytes") / MB, us=pl.col("memory_ns").clip(1) / US
+            series=pl.lit(group.marked_label), mb=pl.col("bytes") / MB, us=pl.col("memory_ns").clip(1) / US
         )
         for group in groups
         for run in group.runs

@@ -72,7 +72,7 @@ def _summary(explained: Sequence[_Explained]) -> Sheet:
                 f"{explanation.unexplained_share:.1%}",
             ]
         )
-    columns = ("Runs", "Worst", "Its cause", "Worth trying", "Unexplained")
+    columns = ("Runs", "Worst explained", "Its cause", "Worth trying", "Unexplained")
     note = "From the worst repeat of each. The last column is a share of the time in its worst stalls."
     sheet = Sheet(
         "The worst case of each", columns, rows if len(rows) > 1 else [], note, explained[0][1].emulated

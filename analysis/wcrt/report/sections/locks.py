@@ -44,7 +44,7 @@ def _lock_sheet(groups: Sequence[Group], emulated: bool) -> Sheet:
         counts = (counted_per_row(group.runs, event) for event in (SWITCHES, FUTEX_CALLS))
         rows.append(
             [
-                group.label + (" (with function probes)" if group.runs[0].function_probes else ""),
+                group.marked_label,
                 percentile(times, 50),
                 worst(times),
                 *_wait_cells(group),
@@ -78,6 +78,6 @@ def _inversion_sheet(groups: Sequence[Group], emulated: bool) -> Sheet:
         inverted = [contention.inversions(run) for run in group.runs]
         urgent = pool([run.tables["urgent"].distribution for run in group.runs])
         total = None if None in inverted else sum(count or 0 for count in inverted)
-        rows.append([group.label, waits, total if waits else "", worst_wait, worst(urgent)])
+        rows.append([group.marked_label, waits, total if waits else "", worst_wait, worst(urgent)])
     columns = ("Runs", "Waits", "Inverted", "Worst wait", "Worst response of the high-priority thread")
     return Sheet("Priority inversion", columns, rows, _INVERSION_NOTE, emulated)

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from wcrt.model.distribution import Distribution, pool
-from wcrt.model.group import partition, settings, unique
+from wcrt.model.group import conditions, partition, settings, unique
 from wcrt.model.run import Run
 from wcrt.stats.rates import Spread, fact, mean_ns
 from wcrt.stats.survey import Survey
+from wcrt.stats.validity import invalidating
 
 _NEEDED_OPTIONS = {
     "operations": ("size", "block", "depth"),
@@ -110,14 +111,16 @@ def _usable(run: Run) -> bool:
     return (
         needed is not None
         and all(isinstance(run.manifest.options.get(name), int) for name in needed)
-        and not (run.cut_short or run.function_probes)
+        and not (invalidating(run) or run.function_probes)
         and bool(run.headline.distribution.binned)
     )
 
 
 def _place(run: Run) -> tuple[str, ...]:
     host, load = run.manifest.host, run.probe.load.kind if run.probe else "none"
-    return host.board, host.time, run.kernel, (run.study and run.study.tuning) or "", f"load {load}"
+    tuning, probes = (run.study and run.study.tuning) or "", run.probe.probes if run.probe else "none"
+    kernel, governor, cmdline = conditions(run)
+    return host.board, host.time, kernel, governor, tuning or cmdline, f"load {load}", f"probes {probes}"
 
 
 def _options(run: Run, ignored: Sequence[str] = ()) -> tuple[tuple[str, str], ...]:

@@ -57,6 +57,9 @@ class Images:
             case for case in evidence.of("images") if all(run.headline.has_every_row for run in case.runs)
         )
         alike = largest_set(whole, lambda case: case.apart_from("io", "side", "gather"))
+        # Batched writers are compared at one size of batch: the commonest.
+        batched = largest_set((case for case in alike if case["gather"]), lambda case: case["gather"])
+        alike = [case for case in alike if not case["gather"] or case in batched]
         self.cases = {
             (writer, case["side"]): case
             for case in sorted(alike, key=lambda case: case["side"])

@@ -87,9 +87,11 @@ def _comparisons(cases: Sequence[Case], emulated: bool) -> Iterator[Figure]:
 
 
 def _sweeps(cases: Sequence[Case], emulated: bool) -> Iterator[Figure]:
-    for same in partition(
-        cases, lambda case: case.apart_from("engine", "depth", "batch", *RING_FLAGS)
-    ).values():
+    def held_fixed(case: Case) -> object:
+        is_usual = case["batch"] in (None, max(case["depth"] // 4, 1))
+        return case.apart_from("engine", "depth", "batch", *RING_FLAGS), None if is_usual else case["batch"]
+
+    for same in partition((case for case in cases if case["engine"] in _QUEUED), held_fixed).values():
         if len({case["depth"] for case in same}) > 1:
             rows = pl.DataFrame(plots.point(case, engine_of(case), "depth", "iops") for case in same)
             chart = plots.rate_against_tail(rows, "IOPS", "depth", _series(cases))
