@@ -39,8 +39,9 @@ tidy_after_power_cut() {
 	[ ! -f "$state/tidied" ] || return 0
 	read -r boot_id </proc/sys/kernel/random/boot_id
 	for old in "$runs"/*/system/before; do
-		[ -w "$old" ] && ! has_ended "${old%/system/before}" || continue
+		[ -w "$old" ] || continue
 		old=${old%/system/before}
+		! has_ended "$old" || continue
 		if [ -z "${WCRT_STATE:-}" ] || { [ -s "$old/run.json" ] && ! grep -qF "$boot_id" "$old/run.json"; }; then
 			tidy_run "$old"
 		fi
