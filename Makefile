@@ -5,6 +5,8 @@ export PATH
 
 tracked = $$(git ls-files --cached --others --exclude-standard $(1))
 
+BENCHES ?= $(wildcard */bench/bench_*.py)
+
 .PHONY: demo test bench lint apps install clean
 
 demo:
@@ -18,7 +20,7 @@ test:
 # Every benchmark runs, even after a miss.
 bench: apps
 	@.ci/setup test bench
-	@missed=0; for bench in */bench/bench_*.py; do \
+	@missed=0; for bench in $(BENCHES); do \
 		echo "== $$bench"; uv run --frozen python $$bench || missed=1; done; exit $$missed
 
 lint:

@@ -21,6 +21,8 @@ FIO_ENGINES = {"sync": "psync", "uring": "io_uring", "libaio": "libaio", "posixa
 PATTERNS = ["randread", "read", "randwrite", "write"]
 MODES = ["cached", "direct"]
 SIZE, BLOCK, DEPTH, BATCH = "128M", "4K", 64, 16
+NOISE, CLOSE_CALL_ROUNDS = 0.1, 21
+"""Five rounds cannot settle a ratio this near its target, on either side. All rounds then count."""
 CPU = max(os.sched_getaffinity(0))
 
 
@@ -72,14 +74,26 @@ def fio_iops(case: Case, file: Path, duration: str) -> float:
     return float(job["read"]["iops"] + job["write"]["iops"])
 
 
-def measure(case: Case, file: Path, rounds: int, duration: str) -> bool:
-    pairs = [(iobench_iops(case, file, duration), fio_iops(case, file, duration)) for _ in range(rounds)]
+def medians(pairs: list[tuple[float, float]]) -> tuple[float, float, float]:
     ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
+    return ours, theirs, ours / theirs
+
+
+def measure(case: Case, file: Path, rounds: int, duration: str) -> bool:
+    def alternate(count: int) -> list[tuple[float, float]]:
+        return [(iobench_iops(case, file, duration), fio_iops(case, file, duration)) for _ in range(count)]
+
+    pairs = alternate(rounds)
+    *_, first_ratio = medians(pairs)
+    if abs(first_ratio - case.target) < NOISE:
+        pairs += alternate(CLOSE_CALL_ROUNDS - rounds)
+    ours, theirs, ratio = medians(pairs)
     each = [a / b for a, b in pairs]
-    passed = ours / theirs >= case.target
+    passed = ratio >= case.target
     print(
-        f"{case.mode:7}{case.engine:9}{case.pattern:10}{ours:>10,.0f}{theirs:>10,.0f}{ours / theirs:7.2f}"
-        f"{min(each):7.2f} to {max(each):<5.2f}{case.target:7.2f}  {'pass' if passed else 'miss'}",
+        f"{case.mode:7}{case.engine:9}{case.pattern:10}{first_ratio:6.2f}{len(pairs):7}{ours:>10,.0f}"
+        f"{theirs:>10,.0f}{ratio:7.2f}{min(each):7.2f} to {max(each):<5.2f}{case.target:7.2f}"
+        f"  {'pass' if passed else 'MISS'}",
         flush=True,
     )
     return passed
@@ -98,7 +112,10 @@ def main() -> int:
         sys.exit("this needs the package fio, and `make apps`")
 
     cases = itertools.starmap(Case, itertools.product(arguments.mode, arguments.engine, arguments.pattern))
-    print(f"{'median IOPS':26}{'iobench':>10}{'fio':>10}{'ratio':>7}{'each round':>15}{'target':>8}")
+    print(
+        f"{'median IOPS':26}{'first':>6}{'rounds':>7}{'iobench':>10}{'fio':>10}{'ratio':>7}"
+        f"{'each round':>15}{'target':>8}"
+    )
     with tempfile.TemporaryDirectory(dir=arguments.dir) as folder:
         passes = [measure(case, Path(folder, "data"), arguments.rounds, arguments.duration) for case in cases]
     load = f"Load average {os.getloadavg()[1]:.1f} on {os.cpu_count()} CPUs."

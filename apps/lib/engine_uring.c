@@ -1,10 +1,17 @@
 /* One io_uring for the engine's life. A turn submits and waits in one system call. */
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "engine.h"
 #include "stop.h"
 #include "uring.h"
+
+/* As buffered writes do on ext4. An engine whose file is yet to be opened will write so. */
+static bool goes_through_a_worker(const struct engine *engine)
+{
+	return engine->writing && (engine->fd < 0 || !(fcntl(engine->fd, F_GETFL) & O_DIRECT));
+}
 
 static int open_ring(struct io_uring *ring, const struct engine *engine)
 {
@@ -12,12 +19,16 @@ static int open_ring(struct io_uring *ring, const struct engine *engine)
 		.flags = engine->ring.iopoll ? IORING_SETUP_IOPOLL : 0,
 	};
 
-	if (!engine->ring.sqpoll)
-		return uring_open_for_one_thread(ring, engine->depth, &params);
-	params.flags |= IORING_SETUP_SQPOLL | IORING_SETUP_SQ_AFF;
-	params.sq_thread_cpu = engine->ring.sqpoll_cpu;
-	/* The poller frees a batch's entries only after it has posted their results. */
-	return uring_open(ring, 2 * engine->depth, &params);
+	if (engine->ring.sqpoll) {
+		params.flags |= IORING_SETUP_SQPOLL | IORING_SETUP_SQ_AFF;
+		params.sq_thread_cpu = engine->ring.sqpoll_cpu;
+		/* The poller frees a batch's entries only after it has posted their results. */
+		return uring_open(ring, 2 * engine->depth, &params);
+	}
+	/* A worker cannot post to a ring of one thread, and would wake that for every result. */
+	if (goes_through_a_worker(engine))
+		return uring_open(ring, engine->depth, &params);
+	return uring_open_for_one_thread(ring, engine->depth, &params);
 }
 
 static int register_resources(struct io_uring *ring, const struct engine *engine)
