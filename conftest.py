@@ -62,8 +62,8 @@ def needs_perf(needs_rt):
 
 
 class EmulatedBoard:
-    def __init__(self, guest, board):
-        self.guest, self.board = guest, board
+    def __init__(self, guest, board, on_line=print):
+        self.guest, self.board, self._on_line = guest, board, on_line
         self.run, self.push = board.run, board.push
         self._names = (f"test-{number}" for number in itertools.count(1))
 
@@ -78,7 +78,7 @@ class EmulatedBoard:
 
         name = next(self._names)
         self.board.start(script, name, [str(flag) for flag in flags])
-        outcome, why = self.board.follow(script, name, print)
+        outcome, why = self.board.follow(script, name, self._on_line)
         assert outcome is Outcome.DONE, why
         self.board.fetch(script, name, into / name)
         return into / name

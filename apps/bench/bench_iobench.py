@@ -16,13 +16,15 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from scipy.stats import ttest_1samp
+
 ROOT = Path(__file__).resolve().parents[2]
 FIO_ENGINES = {"sync": "psync", "uring": "io_uring", "libaio": "libaio", "posixaio": "posixaio"}
 PATTERNS = ["randread", "read", "randwrite", "write"]
 MODES = ["cached", "direct"]
 SIZE, BLOCK, DEPTH, BATCH = "128M", "4K", 64, 16
-NOISE, CLOSE_CALL_ROUNDS = 0.1, 21
-"""Five rounds cannot settle a ratio this near its target, on either side. All rounds then count."""
+RISK, MOST_ROUNDS = 0.05, 45
 CPU = max(os.sched_getaffinity(0))
 
 
@@ -74,25 +76,23 @@ def fio_iops(case: Case, file: Path, duration: str) -> float:
     return float(job["read"]["iops"] + job["write"]["iops"])
 
 
-def medians(pairs: list[tuple[float, float]]) -> tuple[float, float, float]:
-    ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-    return ours, theirs, ours / theirs
+def is_settled(ratios: list[float], target: float) -> bool:
+    """Whether the rounds agree that the ratio lies on one side of its target, be it either."""
+    return bool(ttest_1samp(np.log(ratios), np.log(target)).pvalue < RISK)
 
 
 def measure(case: Case, file: Path, rounds: int, duration: str) -> bool:
-    def alternate(count: int) -> list[tuple[float, float]]:
-        return [(iobench_iops(case, file, duration), fio_iops(case, file, duration)) for _ in range(count)]
-
-    pairs = alternate(rounds)
-    *_, first_ratio = medians(pairs)
-    if abs(first_ratio - case.target) < NOISE:
-        pairs += alternate(CLOSE_CALL_ROUNDS - rounds)
-    ours, theirs, ratio = medians(pairs)
-    each = [a / b for a, b in pairs]
+    pairs: list[tuple[float, float]] = []
+    ratios: list[float] = []
+    while len(pairs) < rounds or (len(pairs) < MOST_ROUNDS and not is_settled(ratios, case.target)):
+        pairs.append((iobench_iops(case, file, duration), fio_iops(case, file, duration)))
+        ratios.append(pairs[-1][0] / pairs[-1][1])
+    ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
+    first, ratio = statistics.median(ratios[:rounds]), statistics.median(ratios)
     passed = ratio >= case.target
     print(
-        f"{case.mode:7}{case.engine:9}{case.pattern:10}{first_ratio:6.2f}{len(pairs):7}{ours:>10,.0f}"
-        f"{theirs:>10,.0f}{ratio:7.2f}{min(each):7.2f} to {max(each):<5.2f}{case.target:7.2f}"
+        f"{case.mode:7}{case.engine:9}{case.pattern:10}{first:6.2f}{len(pairs):7}{ours:>10,.0f}"
+        f"{theirs:>10,.0f}{ratio:7.2f}{min(ratios):7.2f} to {max(ratios):<5.2f}{case.target:7.2f}"
         f"  {'pass' if passed else 'MISS'}",
         flush=True,
     )
@@ -104,7 +104,7 @@ def main() -> int:
     parser.add_argument("--mode", nargs="+", choices=MODES, default=MODES)
     parser.add_argument("--engine", nargs="+", choices=FIO_ENGINES, default=list(FIO_ENGINES))
     parser.add_argument("--pattern", nargs="+", choices=PATTERNS, default=PATTERNS)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=5, help="at least; more follow while they disagree")
     parser.add_argument("--duration", default="300ms", help="of each run (default %(default)s)")
     parser.add_argument("--dir", type=Path, default=ROOT / "build", help="on the disk to measure")
     arguments = parser.parse_args()

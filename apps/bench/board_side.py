@@ -18,7 +18,7 @@ from conftest import EmulatedBoard as Guest  # noqa: E402
 @contextmanager
 def emulated_board(cpus: int = 1) -> Iterator[Guest]:
     with Emulated(cpus, print).open_guest(Boot("rt")) as (emulator, board):
-        yield Guest(emulator, board)
+        yield Guest(emulator, board, on_line=lambda _: None)
 
 
 def built(name: str) -> Path:
