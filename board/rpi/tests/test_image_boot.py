@@ -149,7 +149,7 @@ class TestEachModel:
         keep = "--probes events --trace all" if engine == "uring" else ""
         run = probe(pi, f"probes/netio.sh --cycles 5 --period 20ms --io {engine} --durable {keep}")
         assert json.loads(pi.run(f"cat {run}/end.json"))
-        assert "mmc:mmc_request_start" in pi.run(f"zcat {run}/trace/*.gz")
+        assert pi.run(f"zcat {run}/trace/*.gz | grep -m 1 mmc:mmc_request_start")
 
     def test_cyclictest(self, pi):
         assert re.search(
