@@ -199,6 +199,8 @@ def test_power_fails_during_a_run(pi):
 
 def test_power_fails_at_seeded_moments(pi, tmp_path):
     """Another program's syncs put half-made files on the card, as the journal's own commits can."""
+    if pi.run("wcrt-kernel current") != "full":
+        switch(pi, "full")  # PREEMPT_RT's USB thread would fill the trace, and take minutes to print
     command = "probes/netio.sh --probes events --cycles 30 --period 5ms"
     began = time.monotonic()
     probe(pi, command)
