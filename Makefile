@@ -13,13 +13,16 @@ demo:
 	@.ci/setup demo
 	uv run --frozen --no-dev --inexact wcrt study --target emulator -o out/demo
 
+# The apps come first, or every worker would build them at once.
 test:
 	@.ci/setup test
-	uv run --frozen pytest $(TESTS)
+	$(MAKE) -s -j$$(nproc) apps
+	uv run --frozen pytest -n auto --maxprocesses 4 --dist loadfile $(TESTS)
 
 # Every benchmark runs, even after a miss.
-bench: apps
+bench:
 	@.ci/setup test bench
+	$(MAKE) -s -j$$(nproc) apps
 	@missed=0; for bench in $(BENCHES); do \
 		echo "== $$bench"; uv run --frozen python $$bench || missed=1; done; exit $$missed
 
