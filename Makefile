@@ -34,10 +34,10 @@ lint:
 	uv run --frozen lint-imports
 	uv run --frozen clang-format --dry-run -Werror $(call tracked,'*.c' '*.h' '*.cpp')
 	grep -slE '^#!.*sh$$|^# shellcheck shell=' $(call tracked,':!*.py' ':!*.md') | xargs shellcheck -x
-	$(MAKE) -s -j$$(nproc) -C apps BUILD=$(CURDIR)/build/lint WERROR=-Werror all unit-tests
+	$(MAKE) -s -j$$(nproc) -C apps BUILD=../build/lint WERROR=-Werror all unit-tests
 
 apps:
-	$(MAKE) -C apps BUILD=$(CURDIR)/build/host
+	$(MAKE) -C apps
 
 install:
 	$(MAKE) -C apps install

@@ -6,9 +6,10 @@ CFLAGS ?= -O2
 
 # The default build is for this checkout: its debug information points here. Any other is for
 # installing, and points at the installed sources, so that `perf probe -L` finds them.
-HOST_BUILD := $(abspath ../build/host)
-BUILD ?= $(if $(filter install,$(MAKECMDGOALS)),$(abspath ../build/install),$(HOST_BUILD))
-ifneq ($(abspath $(BUILD)),$(HOST_BUILD))
+# The paths are relative, since make cannot take a space in the checkout's.
+HOST_BUILD := ../build/host
+BUILD ?= $(if $(filter install,$(MAKECMDGOALS)),../build/install,$(HOST_BUILD))
+ifneq ($(abspath $(BUILD)),$(abspath $(HOST_BUILD)))
 SOURCE_MAP := '-fdebug-prefix-map=$(CURDIR)=$(PREFIX)/src'
 endif
 

@@ -23,7 +23,7 @@ def emulated_board(cpus: int = 1) -> Iterator[Guest]:
 
 def built(name: str) -> Path:
     program = TOP / "build/host" / name
-    subprocess.run(["make", "-s", "-C", TOP / "apps", program], check=True)
+    subprocess.run(["make", "-s", "-C", TOP / "apps", f"../build/host/{name}"], check=True)
     return program
 
 

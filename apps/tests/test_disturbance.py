@@ -12,7 +12,9 @@ NOTHING = {"allocations": 0, "locks": 0, "faults": 0, "system calls": 0}
 
 @pytest.fixture(scope="module", autouse=True)
 def watched_cycles(bin_dir):
-    subprocess.run(["make", "-s", "-C", Path(__file__).parents[1], bin_dir / "watched_cycles"], check=True)
+    subprocess.run(
+        ["make", "-s", "-C", Path(__file__).parents[1], "../build/host/watched_cycles"], check=True
+    )
 
 
 @pytest.fixture

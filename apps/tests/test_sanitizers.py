@@ -25,7 +25,7 @@ RUNS = [
 
 @pytest.fixture(scope="module", params=["address,undefined", "thread"])
 def sanitized(request):
-    build = APPS.parent / "build" / f"sanitize-{request.param.partition(',')[0]}"
+    build = Path("../build") / f"sanitize-{request.param.partition(',')[0]}"
     targets = ["unit-tests", *{str(build / words.split()[0]) for words in [*RUNS, "wcrt-tool"]}]
     flags = f"SANITIZE=-fsanitize={request.param} -fno-sanitize-recover=all"
     make = ["make", "-s", f"-j{os.cpu_count()}", "-C", APPS, f"BUILD={build}", "CFLAGS=-O1", flags]
@@ -33,7 +33,7 @@ def sanitized(request):
 
     def run(program, *words, cwd, statuses=(0,), **popen):
         # The sanitizers' fixed shadow memory can collide with a wide random layout.
-        command = ["setarch", "-R", build / program, *words]
+        command = ["setarch", "-R", APPS / build / program, *words]
         done = subprocess.run(command, cwd=cwd, capture_output=True, errors="replace", timeout=120, **popen)
         assert done.returncode in statuses, done.stdout + done.stderr
         return done.stdout + done.stderr
