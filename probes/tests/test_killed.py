@@ -73,7 +73,9 @@ class Lab:
         # The app counts from when it waits at its gate.
         apps = [pid for pid in family if b"\0--stalls\0" in proc_file(pid, "cmdline")]
         doomed = {"app": apps, "script": [script.pid], "both": [script.pid, *apps]}
-        for pid in doomed.get(victim, [script.pid, *family]):
+        if victim not in doomed:  # all at once: neither side may see the other go
+            script.send_signal(signal.SIGSTOP)
+        for pid in doomed.get(victim, [*family, script.pid]):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         script.wait(timeout=60)

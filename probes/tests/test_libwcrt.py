@@ -19,7 +19,7 @@ def output_of(*command, **options):
 @pytest.fixture(scope="module")
 def prefix(bin_dir, tmp_path_factory):
     root = tmp_path_factory.mktemp("installed")
-    output_of("make", "-C", APPS, "install", f"BUILD={bin_dir}", f"DESTDIR={root}")
+    output_of("make", "-C", APPS, "install", "BUILD=../build/host", f"DESTDIR={root}")
     return root / "opt/wcrt"
 
 
