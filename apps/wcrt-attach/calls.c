@@ -4,6 +4,7 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "doubts.h"
 #include "grid.h"
 #include "recorder.h"
 #include "stop.h"
@@ -166,27 +167,15 @@ static void finish_caller(const void *node, VISIT visit, void *end)
 	}
 }
 
-/* The fact "warning" reaches the report. */
 static void warn_of_doubts(void)
 {
-	char text[256] = "";
-	int length = 0;
-
 	if (abandoned)
-		length = snprintf(text, sizeof(text),
-				  "%" PRId64
-				  " calls never returned, and have no time (try --until). ",
-				  abandoned);
+		doubt("%" PRId64 " calls never returned, and have no time (try --until).",
+		      abandoned);
 	if (unsettled)
-		length += snprintf(
-			text + length, sizeof(text) - length,
-			"%" PRId64
-			" calls stayed late for good. If the program restarts its schedule after a delay, or follows another clock, their estimates are too high. ",
-			unsettled);
-	if (!length)
-		return;
-	printf("Warning: %.*s\n", length - 1, text);
-	recorder_fact("warning", "%.*s", length - 1, text);
+		doubt("%" PRId64
+		      " calls stayed late for good. If the schedule or its clock moved, their estimates are too high.",
+		      unsettled);
 }
 
 void calls_finish(int64_t end_ns)

@@ -140,3 +140,18 @@ int function_find(struct function *function, const struct binary *binaries, cons
 	}
 	return refuse_absent(binaries, search.wanted);
 }
+
+bool function_is_split(const struct function *function)
+{
+	struct symbol symbol;
+	struct name name;
+
+	for (int index = 0; binary_next_function(function->binary, &index, &symbol);) {
+		if (!strstr(symbol.name, ".part."))
+			continue;
+		name_read(&name, symbol.name);
+		if (!strcmp(name.signature, function->name.signature))
+			return true;
+	}
+	return false;
+}

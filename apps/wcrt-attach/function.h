@@ -17,3 +17,6 @@ struct function {
 
 /* Searches a list of binaries, and takes the first that has the function. */
 int function_find(struct function *function, const struct binary *binaries, const char *wanted);
+
+/* Whether its body was split off, so that callers can inline its start and pass its entry by. */
+bool function_is_split(const struct function *function);

@@ -5,6 +5,7 @@
 
 #include "app.h"
 #include "calls.h"
+#include "doubts.h"
 #include "exits.h"
 #include "probe_cost.h"
 #include "program.h"
@@ -106,14 +107,22 @@ static int find_functions(void)
 	return 0;
 }
 
-static void announce(void)
+static void warn_of_copies(void)
 {
 	struct shortlist inliners = binary_inliners(function.binary, function.name.signature);
 
+	if (inliners.count) {
+		doubt("The function is also inlined, and those calls cannot be seen.");
+		printf("They are in:%s\n", shortlist_text(&inliners));
+	} else if (function_is_split(&function)) {
+		doubt("The function may be partly inlined, and such calls cannot be seen.");
+	}
+}
+
+static void announce(void)
+{
 	printf("Timing %s in %s.\n", function.name.signature, function.binary->path);
-	if (inliners.count)
-		printf("Warning: it is also inlined, and its calls from these cannot be seen:%s\n",
-		       shortlist_text(&inliners));
+	warn_of_copies();
 	if (swaps_return && strchr(function.name.signature, '('))
 		puts("Note: an exception that left the function now would end the program (--until is safe).");
 	fflush(stdout);
@@ -204,6 +213,7 @@ int main(int argc, char **argv)
 	uprobes_detach();
 
 	calls_finish(end_ns);
+	doubts_record();
 	if (!calls_counted())
 		stop_because(
 			"no call of %s was seen to end (run for longer; if it did run, its callers have it inlined)",

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from programs import build, estimated_cycles, own_cycles
+from programs import SUBJECTS, build, estimated_cycles, own_cycles
 
 from wcrt.readers import read
 
@@ -31,6 +31,7 @@ def built(tmp_path_factory):
     build("cc", "plain.c", folder / "plain", "-g", *linked)
     build("cc", "plain.c", folder / "fixed", "-no-pie", *linked)
     build("cc", "plain.c", folder / "stripped", "-s", *linked)
+    build("cc", "plain.c", folder / "copies", "-g", SUBJECTS / "copies.c", *linked)
     build("c++", "loop.cpp", folder / "loop", "-g")
     return folder
 
@@ -69,6 +70,10 @@ def durations(run):
     return read(run).headline.rows("duration_ns")["duration_ns"]
 
 
+def warning(run):
+    return read(run).ending.facts.get("warning", "")
+
+
 @pytest.mark.parametrize(
     ("function", "command"),
     [("update", "plain sleep 7"), ("update", "fixed sleep 7"), ("usleep", "stripped sleep 7")],
@@ -80,6 +85,7 @@ def test_every_call_is_timed(attach, function, command):
     assert read(run).headline.measures == "execution time"
     assert read(run).probe.probe_cost_ns > 0
     assert "Worst execution time" in done.stdout
+    assert not warning(run)
 
 
 def test_a_function_in_a_stripped_library(attach):
@@ -117,6 +123,13 @@ def test_calls_that_never_return_are_counted(attach):
     assert len(durations(run)) == 6
     assert "5 calls never returned" in done.stdout
     assert "5 calls never returned" in read(run).ending.facts["warning"]
+
+
+@pytest.mark.parametrize(("function", "words"), [("prepare", "also inlined"), ("descend", "partly inlined")])
+def test_the_run_keeps_a_doubt_about_the_function(attach, function, words):
+    done, run = attach(f"--function {function}", "copies recurse 1")
+    assert words in done.stdout
+    assert words in warning(run)
 
 
 def test_a_call_that_hangs_is_the_worst_case(attach):
