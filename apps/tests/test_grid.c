@@ -134,6 +134,19 @@ static void a_period_that_is_slightly_off_is_refused(void **state)
 			simulate((struct program){ CATCHES_UP, PERIOD + error_ns, US, 0 }, 1), -1);
 }
 
+static void releases_that_are_overdue_at_the_end_are_skipped(void **state)
+{
+	int64_t due_ns;
+
+	(void)state;
+	assert_int_equal(simulate((struct program){ CATCHES_UP, PERIOD, 100 * US, 0 }, 1), 0);
+	due_ns = truth.release_ns[CALLS - 1] + PERIOD;
+	assert_int_equal(grid_skip_overdue(&grid, due_ns + PERIOD / 2, PERIOD), 0);
+	assert_int_equal(grid_skip_overdue(&grid, due_ns + SECOND + PERIOD / 2, PERIOD), 1000);
+	assert_int_equal(estimate.skipped, 1000);
+	assert_true(estimate.worst_ns > SECOND);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -143,6 +156,7 @@ int main(void)
 		cmocka_unit_test(a_restarted_schedule_is_flagged_and_never_flattered),
 		cmocka_unit_test(calls_that_keep_to_no_such_grid_are_refused),
 		cmocka_unit_test(a_period_that_is_slightly_off_is_refused),
+		cmocka_unit_test(releases_that_are_overdue_at_the_end_are_skipped),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

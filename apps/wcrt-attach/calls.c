@@ -3,14 +3,17 @@
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "doubts.h"
 #include "grid.h"
 #include "recorder.h"
 #include "stop.h"
+#include "units.h"
 
 #define STREAM_ROWS (1 << 16)
-#define NAMED_THREADS 256 /* in run.json; the table has every thread's id */
+#define NAMED_THREADS 256  /* in run.json; the table has every thread's id */
+#define SHUTDOWN_NS SECOND /* a program may take this long to end after its last call */
 
 enum { THREAD = FIRST_COLUMN, STATUS, WAKE_NS, EXECUTION_NS, WIDTH };
 
@@ -18,6 +21,7 @@ struct caller {
 	pid_t tid;
 	int64_t entry_ns; /* of the outermost call under way, or 0 */
 	uint64_t frame;
+	bool survived;	    /* the thread was still there when the run ended */
 	struct grid grid[]; /* only with a period */
 };
 
@@ -25,6 +29,7 @@ static struct calls_config config;
 static struct stream *stream;
 static void *callers; /* a tsearch tree */
 static int64_t threads, counted, longest_ns, nested, abandoned, unfinished, unsettled;
+static int64_t overdue, silence_ns;
 
 int calls_init(const struct calls_config *wanted)
 {
@@ -150,6 +155,39 @@ bool calls_are_enough(void)
 	return config.most && counted >= config.most;
 }
 
+static void note_survivor(const void *node, VISIT visit, void *unused)
+{
+	struct caller *caller = *(struct caller *const *)node;
+	char path[64];
+
+	(void)unused;
+	if (visit != postorder && visit != leaf)
+		return;
+	/* A zombie keeps its folder, but not this link. */
+	snprintf(path, sizeof(path), "/proc/%d/exe", caller->tid);
+	caller->survived = !access(path, F_OK);
+}
+
+void calls_note_survivors(void)
+{
+	twalk_r(callers, note_survivor, NULL);
+}
+
+/* A loop can hang between two calls too. Of a thread that is gone, there is no telling. */
+static void finish_grid(struct caller *caller, int64_t end_ns)
+{
+	int64_t patience_ns = max64(config.period_ns, config.deadline_ns);
+	struct grid *grid = caller->grid;
+
+	if (grid_finish(grid))
+		return;
+	unsettled += grid->unsettled;
+	if (caller->survived && grid_is_loop(grid))
+		overdue += grid_skip_overdue(grid, end_ns, patience_ns);
+	else if (grid->releases && end_ns - grid->next_ns > max64(patience_ns, SHUTDOWN_NS))
+		silence_ns = max64(silence_ns, end_ns - grid->last_end_ns);
+}
+
 /* The end of a run cuts through ordinary calls, but one that hangs is the worst case. */
 static void finish_caller(const void *node, VISIT visit, void *end)
 {
@@ -161,14 +199,19 @@ static void finish_caller(const void *node, VISIT visit, void *end)
 	if (caller->entry_ns && end_ns - caller->entry_ns > longest_ns)
 		end_call(caller, end_ns, SPAN_FAILED);
 	unfinished += !!caller->entry_ns;
-	if (config.period_ns) {
-		grid_finish(caller->grid);
-		unsettled += caller->grid->unsettled;
-	}
+	if (config.period_ns)
+		finish_grid(caller, end_ns);
 }
 
 static void warn_of_doubts(void)
 {
+	if (overdue)
+		doubt("The last %" PRId64
+		      " releases got no call, and count as skipped: the loop hung or had finished.",
+		      overdue);
+	if (silence_ns)
+		doubt("A thread made no call in the last %s. If it hung, its misses are not counted.",
+		      format_duration(silence_ns).text);
 	if (abandoned)
 		doubt("%" PRId64 " calls never returned, and have no time (try --until).",
 		      abandoned);

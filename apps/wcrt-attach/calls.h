@@ -17,5 +17,8 @@ void calls_take(const struct hit *hit);
 int64_t calls_counted(void);
 bool calls_are_enough(void);
 
+/* Notes which threads are still there. It must come before the program is told to end. */
+void calls_note_survivors(void);
+
 /* Records what was held back and counts the rest. Open calls are known to last until end_ns. */
 void calls_finish(int64_t end_ns);

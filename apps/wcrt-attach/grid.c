@@ -222,3 +222,17 @@ int grid_finish(struct grid *grid)
 	emit_held(grid, grid->count, false);
 	return grid->refused ? -1 : 0;
 }
+
+bool grid_is_loop(const struct grid *grid)
+{
+	return !grid->refused && grid->releases >= LEAST_CALLS;
+}
+
+int64_t grid_skip_overdue(struct grid *grid, int64_t end_ns, int64_t patience_ns)
+{
+	int64_t skipped = 0;
+
+	for (; end_ns - grid->next_ns > patience_ns; skipped++)
+		emit_skipped(grid, end_ns);
+	return skipped;
+}

@@ -32,3 +32,9 @@ struct grid {
 /* Calls come out once their release is known. Fails if they do not keep to the period. */
 int grid_add(struct grid *grid, const struct call *call);
 int grid_finish(struct grid *grid);
+
+/* Whether there were calls enough to take the thread for a periodic loop. */
+bool grid_is_loop(const struct grid *grid);
+
+/* After grid_finish(): skips the releases that had waited too long by end_ns. Returns how many. */
+int64_t grid_skip_overdue(struct grid *grid, int64_t end_ns, int64_t patience_ns);

@@ -209,6 +209,7 @@ int main(int argc, char **argv)
 	}
 
 	end_ns = watch();
+	calls_note_survivors();
 	program_close(&program);
 	uprobes_detach();
 

@@ -32,6 +32,7 @@ def built(tmp_path_factory):
     build("cc", "plain.c", folder / "fixed", "-no-pie", *linked)
     build("cc", "plain.c", folder / "stripped", "-s", *linked)
     build("cc", "plain.c", folder / "copies", "-g", SUBJECTS / "copies.c", *linked)
+    build("cc", "ending.c", folder / "ending")
     build("c++", "loop.cpp", folder / "loop", "-g")
     return folder
 
@@ -317,3 +318,18 @@ def test_calls_off_the_period_get_no_estimate(attach, period, habit):
     done, run = attach(f"--function step --period {period} --priority 10", f"loop 400 {habit}", status=2)
     assert f"do not keep to a period of {period}" in done.stderr
     assert read(run).cut_short
+
+
+def test_a_loop_that_hangs_between_calls_misses_its_releases(attach):
+    _, run = attach("--function step --period 1ms --priority 10 --duration 1500ms", "ending hang 50")
+    totals = read(run).ending.tables["cycles"]
+    assert totals.misses >= totals.skipped > 50
+    assert totals.rows - totals.skipped == 50
+    assert "got no call" in warning(run)
+
+
+@pytest.mark.parametrize(("flags", "command"), [("", "linger 50"), ("--duration 2s", "hang 1")])
+def test_a_silence_that_may_be_no_hang_is_a_doubt(attach, flags, command):
+    _, run = attach(f"--function step --period 1ms --priority 10 {flags}", f"ending {command}")
+    assert "made no call in the last" in warning(run)
+    assert "got no call" not in warning(run)
