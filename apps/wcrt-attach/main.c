@@ -164,6 +164,17 @@ static void ignore(const struct hit *hit)
 	(void)hit;
 }
 
+/* Only its parent learns how a process ended. */
+static void judge_foreign_end(void)
+{
+	if (calls.most || duration_ns)
+		stop_because(
+			"process %d ended before the run was over, and may have crashed (see its log, or make the run shorter)",
+			program.pid);
+	else
+		doubt("The process ended, and whether it crashed cannot be seen.");
+}
+
 /* Returns the last time at which the program still ran and all its hits had been taken. */
 static int64_t watch(void)
 {
@@ -183,6 +194,8 @@ static int64_t watch(void)
 		if (rings == RINGS_OVERFLOWED)
 			stop_because(
 				"the kernel dropped calls that came faster than they could be read, so the run ends before the gap (choose a function that is called less often, or leave a CPU some idle time)");
+		if (ended && !program.command && read_ns < last_ns)
+			judge_foreign_end();
 		if (ended || rings == RINGS_OVERFLOWED)
 			break;
 		seen_ns = read_ns;

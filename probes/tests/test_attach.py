@@ -251,9 +251,9 @@ def test_a_running_process_is_left_running(attach, running, built):
 def under_way(probe_env, tmp_path, running):
     """A script that is attached to a running process, the id of its app, and that process."""
 
-    def start(*words):
+    def start(*words, limit=""):
         process = running("plain", *words)
-        flags = f"--probes none --governor keep --out run --function update --pid {process.pid}"
+        flags = f"--probes none --governor keep --out run --function update --pid {process.pid} {limit}"
         script = subprocess.Popen([ATTACH, *flags.split()], cwd=tmp_path, env=probe_env)
         while not any(chunk.read_text().count("\n") > 1 for chunk in tmp_path.glob("run/samples/*/*.csv")):
             assert script.poll() is None
@@ -275,6 +275,15 @@ def test_no_way_of_ending_harms_the_process(under_way, attach, tmp_path, victim,
     assert read(tmp_path / "run").cut_short
     assert process.poll() is None
     assert not Path(f"/sys/kernel/tracing/events/wcrt_{app}").exists()
+
+
+@pytest.mark.parametrize("limit", ["--duration 1h", "--cycles 1000000", ""])
+def test_a_running_process_that_dies_is_not_passed_over(under_way, tmp_path, limit):
+    script, _, process = under_way("sleep", "1000000", limit=limit)
+    process.kill()
+    assert script.wait(timeout=60) == (2 if limit else 0)
+    assert read(tmp_path / "run").cut_short == bool(limit)
+    assert "crashed" in (read(tmp_path / "run").ending.reason if limit else warning(tmp_path / "run"))
 
 
 def hits(app):
