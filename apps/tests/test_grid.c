@@ -48,6 +48,12 @@ static int64_t next_release(const struct program *program, int64_t release_ns, i
 	return release_ns;
 }
 
+/* From the 1,000th call on, every wake-up takes this much longer. */
+static int64_t slowing_ns;
+
+/* No call from this one on stalls. */
+static int calm_from = CALLS;
+
 static int simulate(struct program program, uint64_t seed)
 {
 	int64_t release_ns = 1000 * SECOND + seed * 77 * US, end_ns = 0;
@@ -56,12 +62,13 @@ static int simulate(struct program program, uint64_t seed)
 	memset(&truth, 0, sizeof(truth));
 	memset(&estimate, 0, sizeof(estimate));
 	for (int i = 0; i < CALLS; i++) {
+		int64_t stall_ns = i < calm_from ? program.stall_ns : 0;
 		struct call call = { .entry_ns = max64(release_ns, end_ns) + LEAST_WAKE +
 						 random_between(&seed, 0, 40 * US) };
 
-		call.entry_ns += i % 1000 == 50 ? program.stall_ns : 0;
-		call.end_ns =
-			call.entry_ns + program.work_ns + (i % 1000 == 550 ? program.stall_ns : 0);
+		call.entry_ns += i % 1000 == 50 ? stall_ns : 0;
+		call.entry_ns += i >= 1000 && end_ns < release_ns ? slowing_ns : 0;
+		call.end_ns = call.entry_ns + program.work_ns + (i % 1000 == 550 ? stall_ns : 0);
 		if (grid_add(&grid, &call))
 			return -1;
 		end_ns = call.end_ns;
@@ -147,6 +154,42 @@ static void releases_that_are_overdue_at_the_end_are_skipped(void **state)
 	assert_true(estimate.worst_ns > SECOND);
 }
 
+static void wake_ups_that_slow_down_for_good_stay_late(void **state)
+{
+	(void)state;
+	for (slowing_ns = 100 * US; slowing_ns <= 700 * US; slowing_ns += 200 * US) {
+		for (int64_t stall_ns = 0; stall_ns <= 5 * MS; stall_ns += 5 * MS) {
+			assert_int_equal(
+				simulate((struct program){ CATCHES_UP, PERIOD, 100 * US, stall_ns },
+					 1),
+				0);
+			assert_int_equal(estimate.skipped, 0);
+			for (int i = 0; i < CALLS; i++)
+				assert_true(estimate.release_ns[i] - truth.release_ns[i] < 50 * US);
+		}
+	}
+	slowing_ns = 0;
+}
+
+static void the_grid_follows_a_restart_and_says_so(void **state)
+{
+	(void)state;
+	calm_from = 100;
+	assert_int_equal(simulate((struct program){ RESTARTS, PERIOD, 100 * US, 3400 * US }, 1), 0);
+	calm_from = CALLS;
+	assert_int_equal(grid.restarts, 1);
+	assert_true(imaxabs(estimate.release_ns[CALLS - 1] - truth.release_ns[CALLS - 1]) <
+		    50 * US);
+}
+
+static void a_slow_drift_is_refused(void **state)
+{
+	(void)state;
+	assert_int_equal(simulate((struct program){ CATCHES_UP, PERIOD + 300, 100 * US, 0 }, 1),
+			 -1);
+	assert_int_equal(estimate.skipped, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -157,6 +200,9 @@ int main(void)
 		cmocka_unit_test(calls_that_keep_to_no_such_grid_are_refused),
 		cmocka_unit_test(a_period_that_is_slightly_off_is_refused),
 		cmocka_unit_test(releases_that_are_overdue_at_the_end_are_skipped),
+		cmocka_unit_test(wake_ups_that_slow_down_for_good_stay_late),
+		cmocka_unit_test(the_grid_follows_a_restart_and_says_so),
+		cmocka_unit_test(a_slow_drift_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,7 +29,7 @@ static struct calls_config config;
 static struct stream *stream;
 static void *callers; /* a tsearch tree */
 static int64_t threads, counted, longest_ns, nested, abandoned, unfinished, unsettled;
-static int64_t overdue, silence_ns;
+static int64_t restarts, overdue, silence_ns;
 
 int calls_init(const struct calls_config *wanted)
 {
@@ -182,6 +182,7 @@ static void finish_grid(struct caller *caller, int64_t end_ns)
 	if (grid_finish(grid))
 		return;
 	unsettled += grid->unsettled;
+	restarts += grid->restarts;
 	if (caller->survived && grid_is_loop(grid))
 		overdue += grid_skip_overdue(grid, end_ns, patience_ns);
 	else if (grid->releases && end_ns - grid->next_ns > max64(patience_ns, SHUTDOWN_NS))
@@ -215,6 +216,8 @@ static void warn_of_doubts(void)
 	if (abandoned)
 		doubt("%" PRId64 " calls never returned, and have no time (try --until).",
 		      abandoned);
+	if (restarts)
+		doubt("An overrun seemed to restart the schedule. If wake-ups slowed instead, later estimates are too low.");
 	if (unsettled)
 		doubt("%" PRId64
 		      " calls stayed late for good. If the schedule or its clock moved, their estimates are too high.",

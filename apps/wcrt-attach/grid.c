@@ -76,7 +76,7 @@ static bool fell_behind_at_once(const struct grid *grid, int last)
 			return true;
 		least = min64(least, lateness(grid, i));
 	}
-	return least > grid->period_ns / 2;
+	return least - grid->standing_ns > grid->period_ns / 2;
 }
 
 static int place(struct grid *grid)
@@ -158,6 +158,7 @@ static bool settle(struct grid *grid, int index)
 	int64_t late_ns = lateness(grid, index);
 
 	if (late_ns < 2 * tolerance(grid)) {
+		grid->standing_ns = 0;
 		move_earlier(grid, max64(-late_ns, 0));
 		emit_held(grid, index + 1, false);
 	} else if (is_whole_periods(grid, late_ns) && is_resting(grid, index) &&
@@ -169,20 +170,50 @@ static bool settle(struct grid *grid, int index)
 	return true;
 }
 
-/* For calls that never came back to the grid. Their times stand as measured against it. */
-static void give_up_waiting(struct grid *grid)
+/* Whether the call before this one was still running when this one would have begun. */
+static bool follows_overrun(const struct grid *grid, int index)
+{
+	int64_t end_ns = index ? grid->held[index - 1].end_ns : grid->last_end_ns;
+
+	return end_ns > grid->next_ns + index * grid->period_ns + grid->standing_ns;
+}
+
+/* Only an overrun gives a program cause to restart its schedule. Other lateness may be real. */
+static int64_t restarted_by(const struct grid *grid, int64_t behind_ns)
+{
+	for (int i = 0; i < grid->count; i++) {
+		if (follows_overrun(grid, i)) {
+			int64_t before_ns = i < RESTING_CALLS
+						    ? grid->standing_ns
+						    : least_lateness(grid, i - RESTING_CALLS, i);
+
+			return max64(behind_ns - before_ns, 0);
+		}
+	}
+	return 0;
+}
+
+/*
+ * For calls that never came back to the grid. Their times stand as measured against it.
+ * Returns whether it moved the grid for the calls to come.
+ */
+static bool give_up_waiting(struct grid *grid)
 {
 	int last = grid->count - 1;
 	int64_t behind_ns = least_lateness(grid, grid->count - LEAST_CALLS, grid->count);
+	int64_t move_ns = 0;
 
 	if (behind_ns > grid->period_ns && !fell_behind_at_once(grid, last))
 		refuse(grid, mean_interval(grid));
-	if (!is_resting(grid, last))
-		behind_ns = 0;
+	if (is_resting(grid, last)) {
+		move_ns = restarted_by(grid, behind_ns);
+		grid->standing_ns = behind_ns - move_ns;
+	}
 	grid->unsettled += grid->count;
 	emit_held(grid, grid->count, false);
-	grid->next_ns += behind_ns;
-	grid->moved_ns += behind_ns;
+	grid->next_ns += move_ns;
+	grid->moved_ns += move_ns;
+	return move_ns > 0;
 }
 
 static void settle_from(struct grid *grid, int index)
@@ -208,7 +239,7 @@ int grid_add(struct grid *grid, const struct call *call)
 	else if (can_be_placed(grid) && !place(grid))
 		settle_from(grid, 0);
 	if (grid->count == GRID_HOLDS)
-		give_up_waiting(grid);
+		grid->restarts += give_up_waiting(grid);
 	return grid->refused ? -1 : 0;
 }
 

@@ -19,12 +19,14 @@ struct grid {
 	void (*emit)(struct grid *grid, int64_t release_ns, const struct call *call);
 
 	int64_t unsettled; /* calls that were still late when they had to be judged */
+	int64_t restarts;  /* times that the grid was moved later, after an overrun */
 
 	/* Private. */
 	bool placed, refused;
 	int64_t releases, moved_ns; /* since it was placed */
 	int64_t next_ns;	    /* the release of the oldest held call */
 	int64_t last_end_ns;
+	int64_t standing_ns; /* lateness that has lasted, and that no overrun explains */
 	int count;
 	struct call held[GRID_HOLDS];
 };
