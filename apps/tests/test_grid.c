@@ -190,6 +190,17 @@ static void a_slow_drift_is_refused(void **state)
 	assert_int_equal(estimate.skipped, 0);
 }
 
+static void a_restart_that_looks_like_a_skip_is_flagged(void **state)
+{
+	(void)state;
+	calm_from = 100;
+	assert_int_equal(simulate((struct program){ RESTARTS, PERIOD, 100 * US, 2050 * US }, 1), 0);
+	calm_from = CALLS;
+	assert_int_equal(estimate.skipped, 2);
+	assert_true(truth.release_ns[CALLS - 1] - estimate.release_ns[CALLS - 1] > 100 * US);
+	assert_true(grid.unsettled > CALLS - 100);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -203,6 +214,7 @@ int main(void)
 		cmocka_unit_test(wake_ups_that_slow_down_for_good_stay_late),
 		cmocka_unit_test(the_grid_follows_a_restart_and_says_so),
 		cmocka_unit_test(a_slow_drift_is_refused),
+		cmocka_unit_test(a_restart_that_looks_like_a_skip_is_flagged),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,6 +14,7 @@
 #define PLACING_NS (5 * SECOND)
 #define LEAST_CALLS 16
 #define RESTING_CALLS 4
+#define FLOOR_NOISE_NS (50 * US) /* how far the least wake-up latency wanders by itself */
 
 static int64_t lateness(const struct grid *grid, int index)
 {
@@ -152,6 +153,16 @@ static void move_earlier(struct grid *grid, int64_t ns)
 		refuse(grid, grid->period_ns + grid->moved_ns / max64(grid->releases, 1));
 }
 
+/* After a true skip, some call is as prompt as ever. If none was, it may have been a restart. */
+static void judge_last_skip(struct grid *grid)
+{
+	if (grid->skip.happened && grid->skip.calls >= LEAST_CALLS &&
+	    grid->skip.least_late_ns > min64(tolerance(grid) / 4, FLOOR_NOISE_NS))
+		grid->unsettled += grid->skip.calls;
+	grid->skip.calls = 0;
+	grid->skip.least_late_ns = INT64_MAX;
+}
+
 /* Emits the calls up to this one if it shows what became of them. Returns whether it did. */
 static bool settle(struct grid *grid, int index)
 {
@@ -159,10 +170,14 @@ static bool settle(struct grid *grid, int index)
 
 	if (late_ns < 2 * tolerance(grid)) {
 		grid->standing_ns = 0;
+		grid->skip.calls += index + 1;
+		grid->skip.least_late_ns = min64(grid->skip.least_late_ns, late_ns);
 		move_earlier(grid, max64(-late_ns, 0));
 		emit_held(grid, index + 1, false);
 	} else if (is_whole_periods(grid, late_ns) && is_resting(grid, index) &&
 		   fell_behind_at_once(grid, index)) {
+		judge_last_skip(grid);
+		grid->skip.happened = true;
 		emit_held(grid, index + 1, true);
 	} else {
 		return false;
@@ -251,6 +266,7 @@ int grid_finish(struct grid *grid)
 	if (grid->count >= LEAST_CALLS)
 		give_up_waiting(grid);
 	emit_held(grid, grid->count, false);
+	judge_last_skip(grid);
 	return grid->refused ? -1 : 0;
 }
 

@@ -27,6 +27,10 @@ struct grid {
 	int64_t next_ns;	    /* the release of the oldest held call */
 	int64_t last_end_ns;
 	int64_t standing_ns; /* lateness that has lasted, and that no overrun explains */
+	struct {
+		bool happened;
+		int64_t calls, least_late_ns; /* since the last one */
+	} skip;
 	int count;
 	struct call held[GRID_HOLDS];
 };
