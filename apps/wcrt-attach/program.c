@@ -226,8 +226,21 @@ static void judge_own_end(const char *name, int status)
 			     WEXITSTATUS(status));
 }
 
+/* A script may die at once, while the program that it started is still tidying up. */
+static void end_group(pid_t group, int64_t by_ns)
+{
+	while (!kill(-group, 0)) {
+		if (now_ns() >= by_ns) {
+			kill(-group, SIGKILL);
+			return;
+		}
+		usleep(10 * MS / US);
+	}
+}
+
 void program_close(struct program *program)
 {
+	int64_t kill_ns = now_ns() + GRACE_NS;
 	bool by_itself;
 	int status;
 
@@ -236,8 +249,8 @@ void program_close(struct program *program)
 	by_itself = program_wait(program, 0);
 	kill(-program->pid, SIGTERM);
 	program_wait(program, GRACE_NS);
-	kill(-program->pid, SIGKILL);
-	kill(program->pid, SIGKILL); /* it may have left its group */
+	kill(program->pid, SIGKILL);
 	if (waitpid(program->pid, &status, 0) > 0 && by_itself)
 		judge_own_end(program->command[0], status);
+	end_group(program->pid, kill_ns);
 }

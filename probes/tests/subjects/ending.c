@@ -1,4 +1,5 @@
 /* A 1 kHz loop that ends in the ways that are hard to judge. usage: ending MODE COUNT */
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -16,12 +17,20 @@ __attribute__((noipa)) static void await_release(struct timespec *release)
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, release, NULL);
 }
 
+static void tidy_up(int number)
+{
+	(void)number;
+	usleep(100000);
+	_exit(write(STDOUT_FILENO, "tidied up\n", 10) < 0);
+}
+
 int main(int argc, char **argv)
 {
 	struct timespec release;
 
 	if (argc != 3)
 		return 1;
+	signal(SIGTERM, strcmp(argv[1], "deaf") ? tidy_up : SIG_IGN);
 	clock_gettime(CLOCK_MONOTONIC, &release);
 	for (int left = atoi(argv[2]); left; left--) {
 		await_release(&release);
