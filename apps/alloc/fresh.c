@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "job.h"
+#include "recorder.h"
 #include "stop.h"
 
 struct order {
@@ -49,7 +50,7 @@ int fresh_main(void)
 	main_entry();
 	if (read(STDIN_FILENO, &order, sizeof(order)) != sizeof(order))
 		return EXIT_TROUBLE;
-	/* A new process keeps our CPUs, but not a real-time priority. */
+	/* In case the priority could not be handed down. */
 	if ((order.placement.priority && rt_set_priority(0, &order.placement)) ||
 	    (order.locked && (rt_lock_memory() || prefault_heap(order.job.bytes))) ||
 	    job_run(&order.job, &answer.result))
@@ -92,15 +93,38 @@ static int wait_for_exit(pid_t process)
 	return 0;
 }
 
+/* Our priority is set not to be inherited, but the launch is part of the time. */
+static void hand_down_priority(void)
+{
+	struct sched_param param = { .sched_priority = order.placement.priority };
+	static bool refused;
+
+	if (refused || !sched_setscheduler(0, order.placement.policy, &param))
+		return;
+	refused = true; /* it takes CAP_SYS_NICE; ulimit -r is not enough */
+	recorder_fact("warning", "Each process was launched at normal priority (run as root).");
+}
+
+static int launch(pid_t *process)
+{
+	int error;
+
+	if (order.placement.priority)
+		hand_down_priority();
+	error = posix_spawn(process, program, &actions, &attributes, (char *[]){ fresh_name, NULL },
+			    environ);
+	if (order.placement.priority)
+		rt_set_priority(0, &order.placement);
+	return error;
+}
+
 int fresh_run(const struct job *job, struct result *result)
 {
 	struct answer answer;
 	pid_t process;
 
 	order.job = *job;
-	if (send(channel, &order, sizeof(order), 0) < 0 ||
-	    (errno = posix_spawn(&process, program, &actions, &attributes,
-				 (char *[]){ fresh_name, NULL }, environ)))
+	if (send(channel, &order, sizeof(order), 0) < 0 || (errno = launch(&process)))
 		return stop_because(
 			"cannot start a process: %m (raise ulimit -u, or pass --process long-lived)");
 	if (wait_for_exit(process))

@@ -1,6 +1,9 @@
 import itertools
 import mmap
+import os
 import resource
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -86,6 +89,15 @@ def test_memory_stays_unlocked_under_a_real_time_policy(alloc, needs_rt, tmp_pat
     alloc("--runs", 1, "--size", 40, "--priority", 5)
     run = read(tmp_path / "run")
     assert (run.threads("task")[0].policy, run.manifest.memory_locked) == ("fifo", False)
+
+
+def test_a_fresh_process_is_loaded_under_the_real_time_policy(run_app, needs_rt, tmp_path):
+    if os.geteuid():
+        pytest.skip("only root can hand a priority down")
+    source = Path(__file__).with_name("policy_at_load.c")
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", tmp_path / "policy.so"], check=True)
+    done = run_app("alloc", "--runs", 2, "--size", 40, "--priority", 5, env={"LD_PRELOAD": "./policy.so"})
+    assert done.stderr.split()[1:] == [str(os.SCHED_FIFO)] * 2
 
 
 @pytest.mark.parametrize("process", ["fresh", "long-lived"])
