@@ -121,7 +121,7 @@ int main(int argc, char **argv)
 	struct address address;
 	pthread_t thread;
 
-	app.policy = POLICY_OTHER; /* with many connections it never sleeps */
+	app.policy = POLICY_BY_PRIORITY; /* with many connections it never sleeps */
 	options_add(options);
 	app_parse(argc, argv, "echobench", "Times round trips to a TCP echo server.");
 	must(!settle_options() && !address_parse(server ?: "127.0.0.1:0", &address));

@@ -161,7 +161,7 @@ static int settle_cache(void)
 
 void job_parse(int argc, char **argv)
 {
-	app.policy = POLICY_OTHER; /* from the page cache it never sleeps */
+	app.policy = POLICY_BY_PRIORITY; /* from the page cache it never sleeps */
 	options_add(options);
 	app_parse(argc, argv, "iobench", "Times every read or write of one I/O engine.");
 	must(!(copy == UNSET ? settle_engine() : settle_copy()));

@@ -157,7 +157,7 @@ int main(int argc, char **argv)
 {
 	pthread_t thread;
 
-	app.policy = POLICY_OTHER; /* with plain writes it never sleeps */
+	app.policy = POLICY_BY_PRIORITY; /* with plain writes it never sleeps */
 	options_add(options);
 	app_parse(argc, argv, "tiffgen", "Times libtiff writing random images in three ways.");
 	if (gather_bytes < 0)
