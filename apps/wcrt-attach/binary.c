@@ -32,6 +32,8 @@ struct binary *binary_open(const char *path, const char *through)
 
 bool binary_next_function(const struct binary *binary, int *index, struct symbol *symbol)
 {
+	if (!*index)
+		symbol->source = 0;
 	while (++*index < dwfl_module_getsymtab(binary->module)) {
 		GElf_Sym entry;
 
@@ -39,6 +41,12 @@ bool binary_next_function(const struct binary *binary, int *index, struct symbol
 						       &symbol->address, NULL, NULL, NULL);
 		if (!symbol->name || entry.st_shndx == SHN_UNDEF)
 			continue;
+		symbol->is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL;
+		/* A file's local symbols follow its name. */
+		if (!symbol->is_local)
+			symbol->source = 0;
+		else if (GELF_ST_TYPE(entry.st_info) == STT_FILE)
+			symbol->source = *symbol->name ? *index : 0;
 		symbol->size = entry.st_size;
 		symbol->is_indirect = GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC;
 		if (symbol->is_indirect || GELF_ST_TYPE(entry.st_info) == STT_FUNC)

@@ -23,9 +23,11 @@ struct symbol {
 	GElf_Addr address;
 	int64_t size;
 	bool is_indirect; /* a resolver, which picks the real function when the program loads */
+	bool is_local;
+	int source; /* tells apart the source files of local symbols; 0 if it has none */
 };
 
-/* Steps through the functions that it defines. Start with *index at 0. */
+/* Steps through the functions that it defines. Start with *index at 0, and keep *symbol. */
 bool binary_next_function(const struct binary *binary, int *index, struct symbol *symbol);
 
 /* Where in the file an address's instruction lies, or -1. */

@@ -9,19 +9,42 @@ struct search {
 	enum likeness best;
 	struct shortlist meanings; /* the different functions that fit best */
 	bool indirect, fragment;
+	int statics, source; /* of the entries so far: whole static functions, and a source file */
+	bool global;
 };
 
-static void add_entry(struct function *function, int64_t offset, int64_t size)
+/* Returns whether the entry is a new one. */
+static bool add_entry(struct function *function, int64_t offset, int64_t size)
 {
 	for (int i = 0; i < function->count; i++)
 		if (function->places[i].offset == offset)
-			return;
+			return false;
 	if (function->count < (int)ARRAY_SIZE(function->places))
 		function->places[function->count] = (struct place){ offset, size };
 	else
 		stop_because("%s has too many copies in %s to probe (choose its caller)",
 			     function->name.signature, function->binary->path);
 	function->count += !stopping();
+	return true;
+}
+
+/* A suffix marks a clone, but for the one by which link-time optimization parts namesakes. */
+static bool is_clone(const char *symbol)
+{
+	const char *suffix = strchr(symbol, '.');
+
+	return suffix && strncmp(suffix, ".lto_priv.", strlen(".lto_priv."));
+}
+
+/* A function's clones lie in its own source file, and its versions are all global. */
+static bool is_namesake(struct search *search, const struct symbol *symbol)
+{
+	bool elsewhere = symbol->source && search->source && symbol->source != search->source;
+
+	search->source = symbol->source ?: search->source;
+	search->global |= !symbol->is_local;
+	search->statics += symbol->is_local && !is_clone(symbol->name);
+	return elsewhere || search->statics + search->global > 1;
 }
 
 static void search_binary(struct search *search, struct function *function,
@@ -48,8 +71,8 @@ static void search_binary(struct search *search, struct function *function,
 		}
 		shortlist_add(&search->meanings, name.signature, 0);
 		search->indirect |= symbol.is_indirect;
-		if (search->meanings.count == 1)
-			add_entry(function, offset, symbol.size);
+		if (search->meanings.count == 1 && add_entry(function, offset, symbol.size))
+			function->has_namesakes |= is_namesake(search, &symbol);
 	}
 }
 

@@ -13,6 +13,7 @@ struct function {
 	const struct binary *binary;
 	struct place places[32]; /* clones and symbol versions give one function several entries */
 	int count;
+	bool has_namesakes; /* the entries are of different functions, static ones among them */
 };
 
 /* Searches a list of binaries, and takes the first that has the function. */

@@ -117,6 +117,8 @@ static void warn_of_copies(void)
 	} else if (function_is_split(&function)) {
 		doubt("The function may be partly inlined, and such calls cannot be seen.");
 	}
+	if (function.has_namesakes)
+		doubt("Several functions have this name, and their calls are pooled.");
 }
 
 static void announce(void)

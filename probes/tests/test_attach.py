@@ -126,7 +126,9 @@ def test_calls_that_never_return_are_counted(attach):
     assert "5 calls never returned" in read(run).ending.facts["warning"]
 
 
-@pytest.mark.parametrize(("function", "words"), [("prepare", "also inlined"), ("descend", "partly inlined")])
+@pytest.mark.parametrize(
+    ("function", "words"), [("prepare", "also inlined"), ("descend", "partly inlined"), ("update", "pooled")]
+)
 def test_the_run_keeps_a_doubt_about_the_function(attach, function, words):
     done, run = attach(f"--function {function}", "copies recurse 1")
     assert words in done.stdout

@@ -20,3 +20,9 @@ __attribute__((constructor)) static void start(void)
 	prepare();
 	whole();
 }
+
+/* A namesake. */
+__attribute__((used)) static void update(void)
+{
+	sink = 3;
+}
