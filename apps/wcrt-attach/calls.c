@@ -29,7 +29,7 @@ static struct calls_config config;
 static struct stream *stream;
 static void *callers; /* a tsearch tree */
 static int64_t threads, counted, longest_ns, nested, abandoned, unfinished, unsettled;
-static int64_t restarts, overdue, silence_ns;
+static int64_t hung, restarts, overdue, silence_ns;
 
 int calls_init(const struct calls_config *wanted)
 {
@@ -197,8 +197,10 @@ static void finish_caller(const void *node, VISIT visit, void *end)
 
 	if (visit != postorder && visit != leaf)
 		return;
-	if (caller->entry_ns && end_ns - caller->entry_ns > longest_ns)
+	if (caller->entry_ns && end_ns - caller->entry_ns > longest_ns) {
 		end_call(caller, end_ns, SPAN_FAILED);
+		hung++;
+	}
 	unfinished += !!caller->entry_ns;
 	if (config.period_ns)
 		finish_grid(caller, end_ns);
@@ -206,6 +208,8 @@ static void finish_caller(const void *node, VISIT visit, void *end)
 
 static void warn_of_doubts(void)
 {
+	if (hung && !config.ends_at_return)
+		doubt("A last call never reached --until, and failed: it hung, or the loop had finished (then end the run sooner).");
 	if (overdue)
 		doubt("The last %" PRId64
 		      " releases got no call, and count as skipped: the loop hung or had finished.",

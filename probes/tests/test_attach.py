@@ -147,6 +147,12 @@ def test_until_lets_exceptions_through(attach):
     assert len(durations(run)) == 20
 
 
+def test_a_last_call_that_never_reaches_until_fails_and_says_why(attach):
+    _, run = attach("--function step --until await_release", "ending linger 5")
+    assert read(run).ending.tables["calls"].failed == 1
+    assert "never reached --until" in warning(run)
+
+
 @pytest.mark.parametrize("name", ["step", "Loop::step", "_ZN7control4Loop4stepEiRNS_5CycleE"])
 def test_ways_to_name_a_method(run_app, built, name):
     assert run_app("wcrt-attach", "--dry-run", "--function", name, "--", built / "loop").returncode == 0
