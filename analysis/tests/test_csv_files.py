@@ -32,6 +32,7 @@ def saved(folder, text, encoding="utf-8"):
         ("cycle  latency (us)\n0   12.5\n1   1234.5\n2   7\n", ""),
         ("| n | rtt_us |\n|---|---|\n| 0 | 12.5 |\n| 1 | 1234.5 |\n| 2 | 7 |\n", ""),
         ("n,latency_us\n0,12.5\nn,latency_us\n1,1234.5\n2,7\nTotal,1254\nEnd of report\n", ""),
+        ("n,latency_us\n0,12.5\n1,1234.5\nTotal,1247\nn,latency_us\n0,7\nTotal,7\n", ""),
         (",wake_us,response_us\n0,1,12.5\n1,1,1234.5\n2,1,7\n", "--column response"),
         ("0,12.5\n1,1234.5\n2,7\n", "--column 2 --unit us"),
         ("latency_us,retry_count\n12.5,3\n7,1\n1234.5,0\n", "--column latency"),
@@ -77,6 +78,26 @@ def test_encodings(tmp_path, encoding):
 )
 def test_what_is_ambiguous_or_broken_names_its_cure(tmp_path, text, flags, complaint):
     assert complaint in refusal("stats", saved(tmp_path, text), *flags.split())
+
+
+@pytest.mark.parametrize(
+    ("rows", "samples", "noted"),
+    [
+        ("send,3\ntotal,9\nsend,4\ntotal,8\n", 4, True),
+        ("send,3\ntotal,9\nsend,4\n", 3, True),
+        ("send,3\nsend,9\ntotal,12\n", 2, False),
+    ],
+)
+def test_a_total_that_is_read_as_a_sample_is_noted(tmp_path, rows, samples, noted):
+    figures = stats_of(saved(tmp_path, f"phase,latency_us\n{rows}"))
+    assert (figures["samples"], figures["max_us"]) == (samples, 9)
+    assert ("summary-labels" in kinds(figures)) == noted
+
+
+@pytest.mark.parametrize("control", ["\u202e", "\u2066", "\u200f"])
+def test_a_title_cannot_reorder_the_terminal(tmp_path, control):
+    complaint = refusal("stats", saved(tmp_path, f"a{control}_us,délai_us\n1,2\n3,4\n"))
+    assert "a\ufffd_us, délai_us" in complaint
 
 
 def test_gaps_and_negative_samples_are_reported(tmp_path):

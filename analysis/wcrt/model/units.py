@@ -67,4 +67,7 @@ def _three_digits(value: float) -> str:
 
 def printable(text: str) -> str:
     """Labels come from files and boards: keep their control characters away from the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
+    controls = r"\x00-\x1f\x7f-\x9f\u2028\u2029"
+    reordering = r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
+    no_characters = r"\ud800-\udfff\ufffe\uffff"
+    return re.sub(f"[{controls}{reordering}{no_characters}]", "\ufffd", text)

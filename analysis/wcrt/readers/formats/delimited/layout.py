@@ -43,6 +43,8 @@ class Layout:
     """The first rows, to judge the columns by."""
     numeric: tuple[int, ...]
     left_out: Counter[str] = field(default_factory=Counter)
+    kept_labels: Counter[str] = field(default_factory=Counter)
+    """Of the rows that could be summaries, and were read as samples."""
     empty_lines_above: list[int] = field(default_factory=list)
     """For the first and last row of each block."""
 
@@ -85,6 +87,13 @@ class Layout:
     def findings(self) -> list[Finding]:
         lines = " and ".join(counted(count, kind) for kind, count in self.left_out.items() if count)
         findings = [Finding("left-out", Severity.NOTE, f"Left out {lines}.")] if lines else []
+        if self.kept_labels:
+            labels = " or ".join(sorted(self.kept_labels))
+            message = (
+                f"The samples include {counted(self.kept_labels.total(), 'row')} labelled {labels}. "
+                "Remove any that sums up other rows."
+            )
+            findings.append(Finding("summary-labels", Severity.NOTE, message))
         if gaps := max(self.empty_lines_above, default=0) - min(self.empty_lines_above, default=0):
             message = (
                 f"Left out {counted(gaps, 'empty line')} among the values, where a sample may be missing."
@@ -97,11 +106,10 @@ class Layout:
         cells = pl.col("cells")
         first = cells.list.first()
         is_titles = cells.list.join("") == "".join(self.titles)
-        labels = wordy["cells"].explode()
-        labels = labels.filter(labels.str.contains(_SUMMARY_ROW))
-        # A `max` that recurs, or that has samples after it, is a value such as a kind of load.
-        lone = labels.filter(labels.is_unique()).to_list()
-        is_summary = cells.list.eval(pl.element().is_in(lone)).list.any()
+        label = cells.list.eval(pl.element().filter(pl.element().str.contains(_SUMMARY_ROW))).list.first()
+        wordy = wordy.with_columns(label=label, table=is_titles.cum_sum())
+        # A `max` that recurs in one table, or that has samples after it, is a value such as a kind of load.
+        is_summary = pl.col("label").is_not_null() & pl.struct("table", "label").is_unique()
         is_remark = (cells.list.join("") == first) & first.str.contains(r"^\p{L}+:? \S")
         is_remark &= ~first.str.contains(_FAILURE_IN_A_REMARK) & pl.lit(len(self.titles) > 1)
         kinds = wordy.select(
@@ -114,6 +122,7 @@ class Layout:
         precedes_a_sample = pl.col("kind").is_null().shift(-1, fill_value=False)
         kinds = marked.filter(~((pl.col("kind") == "summary row") & precedes_a_sample)).drop_nulls()
         self.left_out.update(kinds["kind"])
+        self.kept_labels.update(wordy.join(kinds, on="number", how="anti")["label"].drop_nulls())
         return kinds
 
 
