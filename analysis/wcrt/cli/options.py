@@ -11,6 +11,7 @@ from wcrt.model.errors import WcrtError
 
 if TYPE_CHECKING:
     from wcrt.model.run import Run
+    from wcrt.stats.verdict import Result
 
 
 class Exit(IntEnum):
@@ -20,11 +21,13 @@ class Exit(IntEnum):
     INCONCLUSIVE = 3
 
     @classmethod
-    def of(cls, *results: str) -> "Exit":
+    def of(cls, *results: "Result") -> "Exit":
         """That of the worst among some verdicts."""
-        if "missed" in results:
+        from wcrt.stats.verdict import Result
+
+        if Result.MISSED in results:
             return cls.MISSED
-        return cls.DONE if set(results) == {"met"} else cls.INCONCLUSIVE
+        return cls.DONE if set(results) == {Result.MET} else cls.INCONCLUSIVE
 
 
 class Units(StrEnum):
