@@ -45,16 +45,18 @@ int data_init(void)
 	return 0;
 }
 
-void data_stamp(char *block, off_t offset, enum author author)
+void data_move(char *block, off_t offset)
 {
-	for (int64_t at = 0; at + STAMP_BYTES <= job.block; at += SECTOR)
-		memcpy(block + at, &(struct stamp){ MAGIC, offset + at, author }, STAMP_BYTES);
+	for (int64_t at = 0, last = job.block - STAMP_BYTES; at <= last; at += SECTOR)
+		memcpy(block + at + offsetof(struct stamp, offset), &(uint64_t){ offset + at },
+		       sizeof(uint64_t));
 }
 
 void data_fill(char *block, off_t offset, enum author author)
 {
 	memcpy(block, noise, job.block);
-	data_stamp(block, offset, author);
+	for (int64_t at = 0; at + STAMP_BYTES <= job.block; at += SECTOR)
+		memcpy(block + at, &(struct stamp){ MAGIC, offset + at, author }, STAMP_BYTES);
 }
 
 int data_check(const char *path, const char *block, off_t offset, enum author author)

@@ -14,9 +14,9 @@ enum author { BY_LAYOUT, BY_ENGINE };
 
 int data_init(void);
 
-/* Makes a whole block. To move it to another offset after that, data_stamp() is enough. */
+/* Makes a whole block. To move it to another offset after that, data_move() is enough. */
 void data_fill(char *block, off_t offset, enum author author);
-void data_stamp(char *block, off_t offset, enum author author);
+void data_move(char *block, off_t offset);
 
 /* Gives the reason to stop if the block is not what data_fill() makes. */
 int data_check(const char *path, const char *block, off_t offset, enum author author);

@@ -27,7 +27,7 @@ static int64_t fill_queue(int64_t operations)
 		request->offset = data_offset(issued++);
 		request->length = job.block;
 		if (job.writing)
-			data_stamp(request->data, request->offset, BY_ENGINE);
+			data_move(request->data, request->offset);
 		engine_queue(&engine, request);
 	}
 	now = now_ns();
