@@ -9,22 +9,23 @@ import itertools
 import json
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
-from scipy.stats import ttest_1samp
+from statistics import mean, median, pstdev
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 FIO_ENGINES = {"sync": "psync", "uring": "io_uring", "libaio": "libaio", "posixaio": "posixaio"}
 PATTERNS = ["randread", "read", "randwrite", "write"]
 MODES = ["cached", "direct"]
 SIZE, BLOCK, DEPTH, BATCH = "128M", "4K", 64, 16
-RISK, MOST_ROUNDS = 0.05, 45
+# A shared machine's speed wanders as much over 5 s as over 50 ms, so a longer run is no steadier, but one
+# in slices is. With O_DIRECT both tools wait for the same disk, and the ratio lies nearer to its target.
+SLICES = {"cached": 2, "direct": 4}
 CPU = max(os.sched_getaffinity(0))
 
 
@@ -39,6 +40,13 @@ class Case:
         """From the page cache a read is so cheap that the tool's own cost shows."""
         own_cost_shows = self.mode == "cached" and "read" in self.pattern and self.engine != "posixaio"
         return 1.1 if own_cost_shows else 0.95
+
+
+class Pair(NamedTuple):
+    """The IOPS of one slice of each tool."""
+
+    ours: float
+    fio: float
 
 
 def output_of(command: list[str]) -> str:
@@ -76,24 +84,23 @@ def fio_iops(case: Case, file: Path, duration: str) -> float:
     return float(job["read"]["iops"] + job["write"]["iops"])
 
 
-def is_settled(ratios: list[float], target: float) -> bool:
-    """Whether the rounds agree that the ratio lies on one side of its target, be it either."""
-    return bool(ttest_1samp(np.log(ratios), np.log(target)).pvalue < RISK)
+def median_ratio(runs: Sequence[Sequence[Pair]]) -> float:
+    return median(mean(pair.ours for pair in run) / mean(pair.fio for pair in run) for run in runs)
 
 
-def measure(case: Case, file: Path, rounds: int, duration: str) -> bool:
-    pairs: list[tuple[float, float]] = []
-    ratios: list[float] = []
-    while len(pairs) < rounds or (len(pairs) < MOST_ROUNDS and not is_settled(ratios, case.target)):
-        pairs.append((iobench_iops(case, file, duration), fio_iops(case, file, duration)))
-        ratios.append(pairs[-1][0] / pairs[-1][1])
-    ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-    first, ratio = statistics.median(ratios[:rounds]), statistics.median(ratios)
+def measure(case: Case, file: Path, rounds: int, slices: int, duration: str) -> bool:
+    runs = [
+        [Pair(iobench_iops(case, file, duration), fio_iops(case, file, duration)) for _ in range(slices)]
+        for _ in range(rounds)
+    ]
+    pairs = [pair for run in runs for pair in run]
+    ours, theirs = (median(side) for side in zip(*pairs, strict=True))
+    ratio, unsliced = median_ratio(runs), median_ratio([run[:1] for run in runs])
+    noise = pstdev(pair.fio for pair in pairs) / theirs
     passed = ratio >= case.target
     print(
-        f"{case.mode:7}{case.engine:9}{case.pattern:10}{first:6.2f}{len(pairs):7}{ours:>10,.0f}"
-        f"{theirs:>10,.0f}{ratio:7.2f}{min(ratios):7.2f} to {max(ratios):<5.2f}{case.target:7.2f}"
-        f"  {'pass' if passed else 'MISS'}",
+        f"{case.mode:7}{case.engine:9}{case.pattern:10}{ours:>10,.0f}{theirs:>10,.0f}{noise:11.0%}"
+        f"{unsliced:14.3f}{ratio:7.3f}{case.target:8.2f}  {'pass' if passed else 'MISS'}",
         flush=True,
     )
     return passed
@@ -104,8 +111,13 @@ def main() -> int:
     parser.add_argument("--mode", nargs="+", choices=MODES, default=MODES)
     parser.add_argument("--engine", nargs="+", choices=FIO_ENGINES, default=list(FIO_ENGINES))
     parser.add_argument("--pattern", nargs="+", choices=PATTERNS, default=PATTERNS)
-    parser.add_argument("--rounds", type=int, default=5, help="at least; more follow while they disagree")
-    parser.add_argument("--duration", default="300ms", help="of each run (default %(default)s)")
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each tool (default %(default)s)")
+    parser.add_argument(
+        "--slices", type=int, help=f"in a run, in turn with the other tool's (default {SLICES})"
+    )
+    parser.add_argument(
+        "--duration", default="1s", help="of a slice; less is unfair to fio (default %(default)s)"
+    )
     parser.add_argument("--dir", type=Path, default=ROOT / "build", help="on the disk to measure")
     arguments = parser.parse_args()
     if not shutil.which("fio") or not (ROOT / "build/host/iobench").exists():
@@ -113,11 +125,20 @@ def main() -> int:
 
     cases = itertools.starmap(Case, itertools.product(arguments.mode, arguments.engine, arguments.pattern))
     print(
-        f"{'median IOPS':26}{'first':>6}{'rounds':>7}{'iobench':>10}{'fio':>10}{'ratio':>7}"
-        f"{'each round':>15}{'target':>8}"
+        f"{'median IOPS':26}{'iobench':>10}{'fio':>10}{'fio varies':>11}{'first slices':>14}"
+        f"{'ratio':>7}{'target':>8}"
     )
     with tempfile.TemporaryDirectory(dir=arguments.dir) as folder:
-        passes = [measure(case, Path(folder, "data"), arguments.rounds, arguments.duration) for case in cases]
+        passes = [
+            measure(
+                case,
+                Path(folder, "data"),
+                arguments.rounds,
+                arguments.slices or SLICES[case.mode],
+                arguments.duration,
+            )
+            for case in cases
+        ]
     load = f"Load average {os.getloadavg()[1]:.1f} on {os.cpu_count()} CPUs."
     print(f"{sum(passes)} of {len(passes)} pass. {load}")
     return 0 if all(passes) else 1
