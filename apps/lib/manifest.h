@@ -13,7 +13,7 @@ struct table {
 
 struct fact {
 	const char *key;
-	char value[256];
+	char value[1024]; /* room for every doubt that wcrt-attach can have */
 };
 
 struct run {

@@ -5,10 +5,7 @@
 
 #include "manifest.h"
 
-#define MORE " The output has more."
-
 static struct fact kept;
-static bool overflowed;
 
 void doubt(const char *format, ...)
 {
@@ -20,14 +17,11 @@ void doubt(const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	printf("Warning: %s\n", text);
-	if (length + 1 + strlen(text) + sizeof(MORE) > sizeof(kept.value))
-		overflowed = true;
-	else
-		stpcpy(stpcpy(kept.value + length, length ? " " : ""), text);
+	snprintf(kept.value + length, sizeof(kept.value) - length, length ? " %s" : "%s", text);
 }
 
 void doubts_record(void)
 {
 	if (*kept.value)
-		recorder_fact("warning", "%s%s", kept.value, overflowed ? MORE : "");
+		recorder_fact("warning", "%s", kept.value);
 }
