@@ -150,8 +150,10 @@ static int settle_cache(void)
 			"--direct and --sparse start from a cold cache (leave out --cache)");
 	if (job.cache == CACHE_UNSET)
 		job.cache = must_be_cold ? CACHE_COLD : CACHE_WARM;
-	if (job.cache == CACHE_WARM || job.direct)
+	if (job.cache == CACHE_WARM || (job.direct && !job.sparse))
 		return 0;
+	if (job.operations > job.blocks && job.sparse)
+		return stop_because("a second pass would find no holes (raise --size)");
 	if (job.operations > job.blocks)
 		return stop_because(
 			"a second pass would find the cache warm (raise --size, or pass --direct)");

@@ -91,6 +91,7 @@ static int open_engine(void)
 		.depth = job.depth,
 		.buffer_bytes = job.block,
 		.file_bytes = job.size,
+		.random = job.random,
 		.ring = job.ring,
 	};
 	if (engine_open(&engine))
@@ -130,6 +131,7 @@ static void *iobench_thread(void *unused)
 	if (job.ring.sqpoll)
 		recorder_fact("poller", "normal priority, on CPU %d", job.ring.sqpoll_cpu);
 	app_start(engine.path);
+	target_warn_of_holes();
 	/* Sharing descriptors with the recorder would add two atomic operations to every call. */
 	unshare(CLONE_FILES);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "data.h"
 #include "files.h"
 #include "job.h"
+#include "recorder.h"
 #include "stop.h"
 
 #define LAYOUT_BYTES (1 << 20)
@@ -120,6 +122,11 @@ static int prepare_contents(const struct finding *found)
 	if (found->device && job.sparse)
 		return stop_because("%s is a device, and has no holes (leave out --sparse)",
 				    job.path);
+	/* Here --overwrite is meant for the copy. */
+	if (stale && job.copying && !found->ours)
+		return stop_because(
+			"--verify would replace %s, which iobench did not create (leave it out, and check the copy with cmp)",
+			job.path);
 	if ((stale || job.writing) && check_permission(job.path, found))
 		return -1;
 	return stale ? lay_out(found) : 0;
@@ -144,6 +151,17 @@ int target_open(void)
 			job.path);
 	posix_fadvise(fd, 0, job.size, job.random ? POSIX_FADV_RANDOM : POSIX_FADV_SEQUENTIAL);
 	return fd;
+}
+
+void target_warn_of_holes(void)
+{
+	const char *warning =
+		"The file has holes: a read of one never reaches the medium, and a write allocates it. Let iobench make its own file.";
+
+	if (job.sparse || !has_holes())
+		return;
+	printf("Warning: %s\n", warning);
+	recorder_fact("warning", "%s", warning);
 }
 
 static bool is_same_file(int fd, const char *path)

@@ -6,6 +6,9 @@
 /* Lays the file out if need be, and sets the cache's state. Returns the descriptor to measure. */
 int target_open(void);
 
+/* Once the run has started. Another's file is used as it is found, holes included. */
+void target_warn_of_holes(void);
+
 /* The empty file that --copy fills. */
 int target_open_copy(int source);
 

@@ -39,6 +39,7 @@ struct engine {
 	unsigned depth; /* a blocking engine makes it 1 */
 	size_t buffer_bytes;
 	off_t file_bytes; /* how much to map */
+	bool random;	  /* a mapping is then not to read ahead */
 	struct ring_options ring;
 
 	int64_t syscalls;

@@ -60,6 +60,9 @@ static int mmap_open(struct engine *engine)
 	    mprotect(mapping->start, bytes, PROT_READ | (engine->writing ? PROT_WRITE : 0)))
 		return stop_because("cannot map %s: %m (use less of it, or another engine)",
 				    engine->path);
+	/* A page fault does not heed the advice that the descriptor was given. */
+	if (engine->random)
+		madvise(mapping->start, bytes, MADV_RANDOM);
 	return sigaction(SIGBUS, &action, &mapping->earlier_action);
 }
 

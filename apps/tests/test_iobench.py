@@ -1,4 +1,6 @@
+import mmap
 import os
+import resource
 import shutil
 import signal
 import struct
@@ -141,6 +143,27 @@ def test_holes_are_filled_before_they_are_read(iobench, data):
     assert [offset for offset, _ in stamps(data.read_bytes())] == list(range(0, SIZE, 512))
 
 
+@pytest.mark.parametrize("flags", ["--direct", "--cache cold", "--pattern write --overwrite"])
+def test_holes_in_anothers_file_are_not_passed_off_as_the_medium(iobench, data, flags, on_a_disk):
+    assert "warning" not in iobench(*flags.split()).succeeded().facts
+    data.write_bytes(b"another's")
+    os.truncate(data, SIZE)
+    assert "has holes" in iobench(*flags.split()).succeeded().end["facts"]["warning"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--direct"]], ids=str)
+def test_a_sparse_run_ends_when_the_holes_are_filled(iobench, flags, on_a_disk):
+    run = iobench("--pattern", "randwrite", "--sparse", "--duration", "60s", *flags).succeeded()
+    assert run.totals["rows"] == BLOCKS
+    assert "warning" not in run.facts
+
+
+def test_cold_random_reads_of_a_mapping_get_no_read_ahead(iobench, on_a_disk):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_majflt
+    run = iobench("--engine", "mmap", "--cache", "cold", "--block", mmap.PAGESIZE).succeeded()
+    assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_majflt - before >= run.totals["rows"]
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_verify_finds_a_changed_byte(iobench, data, engine):
     def flip(_):
@@ -231,6 +254,13 @@ def test_anothers_file_is_written_only_when_told(iobench, data, flags):
     assert data.read_bytes() != content
 
 
+def test_leave_to_overwrite_a_copy_does_not_cover_its_source(iobench, data):
+    content = os.urandom(SIZE)
+    data.write_bytes(content)
+    iobench("--copy", "splice", "--verify", "--overwrite").refused("check the copy with cmp")
+    assert data.read_bytes() == content
+
+
 @pytest.mark.parametrize("flags", [[], ["--overwrite"]])
 def test_a_read_never_replaces_anothers_small_file(iobench, data, flags):
     data.write_text("precious")
@@ -250,6 +280,7 @@ def test_a_read_never_replaces_anothers_small_file(iobench, data, flags):
         ("--sync", "are for writes"),
         ("--direct --cache warm", "cold cache"),
         ("--cache cold --size 8K --operations 3", "second pass"),
+        ("--pattern write --sparse --direct --size 8K --operations 3", "no holes"),
         ("--depth 4 --batch 5", "more than --depth"),
         ("--operations 1 --duration 1s", "give one"),
     ],
