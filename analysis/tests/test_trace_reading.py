@@ -3,7 +3,7 @@ import gzip
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from run_builder import BOOT_NS, US, add_window, declare_functions, event_line, make_run
+from run_builder import BOOT_NS, US, add_window, declare_functions, edit_json, event_line, make_run
 from wcrt_command import kinds, stats_of
 
 from wcrt.model.errors import WcrtError
@@ -113,6 +113,26 @@ def test_a_timing_near_the_probes_cost_is_marked(tmp_path, took_us, too_small):
         too_small,
     )
     assert "function-probes" in kinds(figures)
+
+
+@pytest.mark.parametrize(("took_us", "too_small"), [(40, True), (50, False)])
+def test_the_probes_inside_a_call_count_against_it(tmp_path, took_us, too_small):
+    run = make_run(tmp_path, [US] * 100, probes="functions")
+    declare_functions(run, ["outer", "inner"], cost_ns=2 * US)
+    inner = [(us, "inner" if us % 2 else "inner__return") for us in range(1, 21)]
+    events = [(0, "outer"), *inner, (took_us, "outer__return")]
+    lines = [event_line(BOOT_NS + us * US, f"wcrt:{name}") for us, name in events]
+    add_window(run, lines + [event_line(BOOT_NS + us * US, "wcrt:inner", tid=9) for us in range(9)])
+    timings = stats_of(run)["functions"]
+    assert (timings["outer"]["nested_calls"], timings["inner"]["nested_calls"]) == (10, 0)
+    assert timings["outer"]["too_small"] == too_small
+
+
+@pytest.mark.parametrize(("covered_us", "is_partial"), [(20_000, True), (100_001, False)])
+def test_function_timings_that_end_before_the_run_are_a_doubt(tmp_path, covered_us, is_partial):
+    durations_us(tmp_path, (0, "("), (30, ")"))
+    edit_json(tmp_path / "trace/000001.json", covered_ns=[[BOOT_NS, BOOT_NS + covered_us * US]])
+    assert ("partial-functions" in kinds(stats_of(tmp_path))) == is_partial
 
 
 def test_windows_line_ends_are_read_and_a_cut_off_window_is_not(tmp_path):

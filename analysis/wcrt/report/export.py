@@ -163,6 +163,7 @@ def _functions(runs: list[Run]) -> Json:
         timing.name: {
             **distribution_json(timing.distribution),
             "probe_cost_us": to_us(timing.probe_cost_ns),
+            "nested_calls": timing.nested_calls,
             "too_small": timing.too_small,
         }
         for timing in function_timings(runs)

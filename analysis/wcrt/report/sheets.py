@@ -144,15 +144,15 @@ def functions(league: League, timings: Sequence[tuple[Group, FunctionTiming]]) -
         ]
         for group, timing in timings
     ]
-    note = f"A median under {TRUSTED_FROM} times what a pair of probes costs is too small to trust."
+    note = f"A median under {TRUSTED_FROM} times the cost of all the probes in it is too small to trust."
     columns = ("Function", "Runs", *FIGURES, "Calls", "Trust")
     return Sheet("Probed functions", columns, rows, note, league.emulated).without_blank_columns()
 
 
 def _trust(timing: FunctionTiming) -> str:
-    if timing.probe_cost_ns is None:
+    if timing.overhead_ns is None:
         return "probe cost unknown"
-    return f"too small: probes cost {format_duration(timing.probe_cost_ns)}" if timing.too_small else ""
+    return f"too small: probes cost {format_duration(timing.overhead_ns)}" if timing.too_small else ""
 
 
 def differences(title: str, found: Sequence[Difference], league: League, *, folded: bool = False) -> Sheet:

@@ -20,10 +20,16 @@ class FunctionTiming:
     name: str
     distribution: Distribution
     probe_cost_ns: int | None
+    nested_calls: int = 0
+    """The probed calls inside a typical call, whose probes are in its time too."""
+
+    @property
+    def overhead_ns(self) -> int | None:
+        return None if self.probe_cost_ns is None else (1 + self.nested_calls) * self.probe_cost_ns
 
     @property
     def trusted_from_ns(self) -> int | None:
-        return None if self.probe_cost_ns is None else TRUSTED_FROM * self.probe_cost_ns
+        return None if self.overhead_ns is None else TRUSTED_FROM * self.overhead_ns
 
     @property
     def too_small(self) -> bool:
@@ -32,16 +38,19 @@ class FunctionTiming:
 
 
 def calls(run: Run) -> pl.DataFrame:
-    """Every whole call by the task and its writer: `function`, `tid`, `start_ns`, `duration_ns`."""
+    """Every whole call by the task and its writer: `function`, `tid`, `start_ns`, `duration_ns`, `nested`."""
     functions = [function for function in run.probe.functions if function.return_] if run.probe else []
     tids = [thread.tid for thread in run.threads("task", "writer") if thread.tid]
-    found = [
-        pl.DataFrame(schema={"function": pl.String, "tid": pl.Int64, START: pl.Int64, DURATION: pl.Int64})
-    ]
+    numbers = dict.fromkeys(("tid", START, DURATION, "nested"), pl.Int64)
+    found = [pl.DataFrame(schema={"function": pl.String, **numbers})]
     for window in run.trace:
         if window.coverage.kind == "functions" and functions:
             events = window.read_events().select(
-                "time_ns", "tid", "event", gaps=(pl.col("event") == LOST).cum_sum()
+                "time_ns",
+                "tid",
+                "event",
+                gaps=(pl.col("event") == LOST).cum_sum(),
+                nth=pl.int_range(pl.len()).over("tid"),
             )
             events = events.filter(pl.col("tid").is_in(tids)) if tids else events
             found += [_paired(events, function) for function in functions]
@@ -54,7 +63,12 @@ def function_timings(runs: Sequence[Run]) -> list[FunctionTiming]:
     durations = pl.concat([calls(run) for run in runs]).partition_by("function", as_dict=True)
     costs = [run.probe.probe_cost_ns for run in runs if run.probe and run.probe.probe_cost_ns is not None]
     return [
-        FunctionTiming(str(name), Distribution.of(rows[DURATION].to_numpy()), max(costs, default=None))
+        FunctionTiming(
+            str(name),
+            Distribution.of(rows[DURATION].to_numpy()),
+            max(costs, default=None),
+            rows["nested"].sort()[rows.height // 2],
+        )
         for (name,), rows in durations.items()
     ]
 
@@ -78,12 +92,19 @@ def _paired(events: pl.DataFrame, function: ProbedFunction) -> pl.DataFrame:
     return (
         events.filter(is_entry | is_return)
         .with_columns(depth=depth)
-        .with_columns(end_ns=pl.when(is_return).then("time_ns").shift(-1).over("tid", "gaps", "depth"))
-        .filter(is_entry, pl.col("end_ns").is_not_null())
+        .with_columns(
+            pl.when(is_return)
+            .then(pl.col("time_ns", "nth"))
+            .shift(-1)
+            .over("tid", "gaps", "depth")
+            .name.prefix("end_")
+        )
+        .filter(is_entry, pl.col("end_time_ns").is_not_null())
         .select(
             function=pl.lit(function.name),
             tid="tid",
             start_ns="time_ns",
-            duration_ns=pl.col("end_ns") - pl.col("time_ns"),
+            duration_ns=pl.col("end_time_ns") - pl.col("time_ns"),
+            nested=(pl.col("end_nth") - pl.col("nth") - 1) // 2,
         )
     )

@@ -165,6 +165,19 @@ def _trace(run: Run) -> Iterator[Finding]:
             f"perf lost {counted(lost, 'event')}: causes and function timings have gaps, the samples do not."
         )
         yield Finding("lost-events", DOUBT, message)
+    covered = [
+        span for one in run.trace if one.coverage.kind == "functions" for span in one.coverage.covered_ns
+    ]
+    if (
+        covered
+        and run.ending
+        and (unseen_ns := (run.ending.end_ns or 0) - max(end for _, end in covered)) > 0
+    ):
+        message = (
+            f"The function timings leave out the last {format_duration(unseen_ns)} of the run, "
+            "so a function's worst case may be higher. The samples are whole."
+        )
+        yield Finding("partial-functions", DOUBT, message)
     if run.probe and run.probe.missing_events:
         yield Finding(
             "missing-events", NOTE, f"The kernel lacks the events {', '.join(run.probe.missing_events)}."
