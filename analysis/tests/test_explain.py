@@ -6,6 +6,7 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from trace_builder import DISK, FUTEX, IDLE, PERIOD_US, SOCKET, STRUCK, TASK, Th
 
 from wcrt import readers, report
 from wcrt.explain import explain, story
+from wcrt.report.cause_charts import timeline
 
 HOG = Thread("hog ==> [1]", 500, 9)
 MIDDLE = Thread("middle", 501, 50)
@@ -310,6 +312,23 @@ def test_the_command_prints_json_and_exports_for_perfetto(tmp_path):
     assert {("response time", 5100), ("write", 3955), (JOURNAL.name, 1010)} <= {
         (one["name"], one["dur"]) for one in slices
     }
+
+
+def test_the_command_says_that_a_run_is_invalid(tmp_path):
+    run = traced_run(tmp_path / "run", preempted, [5100])
+    assert "invalid" not in wcrt("explain", run).stdout.replace(str(run), "")
+    edit_json(run / "end.json", complete=False)
+    assert wcrt("explain", run).stdout.startswith("invalid: ")
+    assert json.loads(wcrt("explain", run, "--json").stdout)["findings"][0]["kind"] == "cut-short"
+
+
+def test_a_timeline_keeps_the_shares_of_causes_that_alternate_within_a_pixel(tmp_path):
+    cycle = explained(tmp_path, faulting, 5100).cycles[0]
+    bars = timeline(cycle).data.sort("from")
+    drawn = bars.group_by("name").agg((pl.col("to") - pl.col("from")).sum())
+    assert dict(drawn.rows()) == pytest.approx(parts_us(cycle))
+    assert (bars["from"][1:] >= bars["to"][:-1]).all()
+    assert bars.height < len(cycle.slices) / 5
 
 
 def test_the_command_says_why_it_cannot_explain(tmp_path):

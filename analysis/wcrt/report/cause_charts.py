@@ -1,13 +1,14 @@
 """The worst cycles as stacked bars and as timelines."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import altair as alt
 import polars as pl
 
 from wcrt.explain import Explanation, story
 from wcrt.explain.causes import tally
-from wcrt.explain.cycle import Cycle
+from wcrt.explain.cycle import Cycle, total_ns
 from wcrt.explain.rules import LABELS, rule_for
 from wcrt.explain.walk import Slice, State
 from wcrt.model.group import partition
@@ -35,6 +36,7 @@ _WIDTH = theme.WIDTH - 70
 _LEAST_NAMED_SHARE = 0.13
 """Of the axis. A bar this long has room for its name, which print and colour-blind readers need."""
 _MOST_LANES = 7
+_GATHERED_PIXELS = 10
 _PIXELS = 500
 
 
@@ -99,13 +101,13 @@ def timeline(cycle: Cycle) -> alt.Chart:
             "lane": lane,
             "name": rule_for(piece).name,
             "part": rule_for(piece).label,
-            "from": (piece.start_ns - cycle.span.start_ns) / US,
+            "from": (start_ns - cycle.span.start_ns) / US,
             "to": (end_ns - cycle.span.start_ns) / US,
             "phase": "backlog" if piece.is_backlog else piece.phase,
             "story": story.tell(piece),
         }
         for lane, slices in by_lane.items()
-        for piece, end_ns in _coarse(slices, cycle.response_ns // _PIXELS)
+        for piece, start_ns, end_ns in _coarse(slices, cycle.response_ns // _PIXELS)
     )
     scale = alt.Scale(domain=[0, cycle.response_ns / US], nice=False)
     chart: alt.Chart = (
@@ -136,15 +138,16 @@ def _lane(piece: Slice) -> str:
     return piece.rival.name if piece.rival and not piece.rival.is_idle else piece.thread.name
 
 
-def _coarse(slices: Sequence[Slice], pixel_ns: int) -> list[tuple[Slice, int]]:
-    """Join slices of one cause that are less than a pixel apart. Each comes with its new end."""
-    joined: list[tuple[Slice, int]] = []
-    last: dict[str, int] = {}
-    for piece in slices:
-        name = rule_for(piece).name
-        if (at := last.get(name)) is not None and piece.start_ns - joined[at][1] <= pixel_ns:
-            joined[at] = (joined[at][0], piece.end_ns)
-        else:
-            last[name] = len(joined)
-            joined.append((piece, piece.end_ns))
-    return joined
+def _coarse(slices: Sequence[Slice], pixel_ns: int) -> Iterator[tuple[Slice, int, int]]:
+    """Bars, with their start and end. Neighbours too thin to see are added up by cause."""
+
+    def stretch(piece: Slice) -> tuple[bool, int]:
+        is_thin = piece.duration_ns < pixel_ns
+        return is_thin, piece.start_ns // (_GATHERED_PIXELS * pixel_ns if is_thin else 1)
+
+    for _, neighbours in groupby(slices, stretch):
+        causes = list(partition(neighbours, rule_for).values())
+        at_ns = causes[0][0].start_ns
+        for same in causes:
+            yield max(same, key=lambda piece: piece.duration_ns), at_ns, at_ns + total_ns(same)
+            at_ns += total_ns(same)

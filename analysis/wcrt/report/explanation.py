@@ -1,14 +1,16 @@
 """An explanation as JSON, as tables and in the terminal."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from wcrt.explain import Explanation, story
 from wcrt.explain.causes import Cause
 from wcrt.explain.cycle import Cycle, total_ns
 from wcrt.explain.rules import BACKLOG, LABELS
-from wcrt.model.run import EMULATED, Run
+from wcrt.model.run import EMULATED, Run, Severity
 from wcrt.model.units import SECOND, counted, format_duration, to_us
 from wcrt.report.sheet import Cell, Sheet, Time
+from wcrt.stats import validity
 
 _LEAST_SHOWN_SHARE = 0.01
 _MOST_DETAILS = 4
@@ -29,6 +31,7 @@ def as_json(run: Run, explanation: Explanation) -> dict[str, object]:
         },
         "cycles": [_cycle_json(explanation, cycle) for cycle in explanation.cycles],
         "notes": list(explanation.notes),
+        "findings": [asdict(finding) for finding in validity.findings(run)],
     }
 
 
@@ -146,10 +149,11 @@ def main_call_chain(explanation: Explanation, cycle: Cycle) -> tuple[str, Sequen
 
 def print_explanation(run: Run, explanation: Explanation, number: int) -> None:
     """With the cycle of that rank in full."""
-    from wcrt.report.terminal import print_line, print_sheet
+    from wcrt.report.terminal import print_findings, print_line, print_sheet
 
     if run.emulated:
         print_line(EMULATED, "yellow")
+    print_findings((finding, "") for finding in validity.findings(run) if finding.severity != Severity.NOTE)
     print_line(story.sentence(explanation), "bold")
     for note in explanation.notes:
         print_line(note, "yellow")
