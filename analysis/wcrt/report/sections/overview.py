@@ -1,9 +1,9 @@
 """The top of the page: what each kernel and variant did to the worst case."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from wcrt.model.group import League
+from wcrt.model.group import Group, partition
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import format_duration
 from wcrt.report import league_charts, remedies, sheets, wording
@@ -30,29 +30,29 @@ def sections(survey: Survey) -> Iterator[Section]:
     headlines = [*causes.headlines(survey), *map(remedies.sentence, survey.proofs)]
     if not headlines or len(leagues[0].groups) > 1:
         headlines += wording.league_summary(leagues[0])
-    headlines += _deadline_summary(survey, leagues[0])
+    for groups in partition(survey.decisive_groups, lambda group: group.emulated).values():
+        headlines.append(_deadline_summary(survey, groups))
     headlines += [sentence for league in leagues[1:] for sentence in wording.league_summary(league)]
     yield Section("Worst cases", headlines=headlines, template="overview.html", context={"parts": parts})
 
 
-def _deadline_summary(survey: Survey, league: League) -> Iterator[str]:
-    verdicts = [survey.verdicts[group] for group in league.groups if group in survey.verdicts]
-    if len(league.groups) == 1 and verdicts:
-        yield f"{verdicts[0].result.capitalize()}. {wording.verdict_headline(verdicts[0], league.measures)}"
-    elif verdicts:
-        deadline_ns = league_charts.shared_deadline_ns(survey, league)
-        results = Counter(verdict.result for verdict in verdicts)
-        clauses = {
-            Result.MET: "met it",
-            Result.MISSED: "missed it",
-            Result.INCONCLUSIVE: "showed no miss, without proving that there is none",
-        }
-        told = "; ".join(
-            f"{results[result]} of {len(verdicts)} {clause}"
-            for result, clause in clauses.items()
-            if results[result]
-        )
-        deadline = (
-            f"The deadline is {format_duration(deadline_ns)}" if deadline_ns else "Each has its deadline"
-        )
-        yield f"{deadline}: {told}."
+def _deadline_summary(survey: Survey, groups: Sequence[Group]) -> str:
+    verdicts = [survey.verdicts[group] for group in groups]
+    if len(groups) == 1:
+        whose = f" ({groups[0].label})" if survey.groups != groups else ""
+        told = wording.verdict_headline(verdicts[0], groups[0].measures)
+        return f"{verdicts[0].result.capitalize()}{whose}. {told}"
+    results = Counter(verdict.result for verdict in verdicts)
+    clauses = {
+        Result.MISSED: "missed it",
+        Result.MET: "met it",
+        Result.INCONCLUSIVE: "showed no miss, without proving that there is none",
+    }
+    told = "; ".join(
+        f"{results[result]} of {len(verdicts)} {clause}"
+        for result, clause in clauses.items()
+        if results[result]
+    )
+    deadline_ns, *others = {verdict.deadline_ns for verdict in verdicts}
+    deadline = "Each has its deadline" if others else f"The deadline is {format_duration(deadline_ns)}"
+    return f"{deadline}: {told}."

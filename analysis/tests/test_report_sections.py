@@ -1,0 +1,54 @@
+"""What the page's general sections say, and that they leave nothing out."""
+
+import pytest
+from run_builder import MS, edit_json, make_run
+
+from wcrt.readers import read_all
+from wcrt.report.sections import overview, verdicts
+from wcrt.stats.survey import Survey
+
+
+def surveyed(folder):
+    return Survey(read_all([folder]))
+
+
+def headlines(survey):
+    (section,) = overview.sections(survey)
+    return section.headlines
+
+
+def other_workload(path, durations, **more):
+    run = make_run(path, durations, **more)
+    edit_json(run / "run.json", workload="pi")
+    return run
+
+
+def miss_in_a_second_workload(folder):
+    other_workload(folder / "b", [400 * MS], period_ns=100 * MS)
+
+
+def miss_in_a_control(folder):
+    for remedy, worst_ns in {None: 400 * MS, "a change": MS}.items():
+        run = make_run(folder / str(remedy), [worst_ns], variant="trial", period_ns=100 * MS)
+        edit_json(run / "study.json", subject="stock netio", stage="trial", remedy=remedy)
+
+
+def miss_under_probes(folder):
+    make_run(folder / "b", [400 * MS], period_ns=100 * MS, probes="functions")
+
+
+@pytest.mark.parametrize("plant", [miss_in_a_second_workload, miss_in_a_control, miss_under_probes])
+def test_the_page_tells_of_every_miss_that_check_counts(tmp_path, plant):
+    make_run(tmp_path / "a", [MS] * 6000, period_ns=100 * MS)
+    assert headlines(surveyed(tmp_path))[-1].startswith("Met. The worst")
+    plant(tmp_path)
+    survey = surveyed(tmp_path)
+    assert "The deadline is 100 ms: 1 of 2 missed it; 1 of 2 met it." in headlines(survey)
+    (section,) = verdicts.sections(survey)
+    assert [row[1] for sheet in section.blocks for row in sheet.rows] == ["met", "missed"]
+
+
+def test_a_lone_verdict_among_several_groups_says_whose_it_is(tmp_path):
+    make_run(tmp_path / "a", [MS] * 6000, period_ns=100 * MS, variant="plain")
+    make_run(tmp_path / "b", [400 * MS], period_ns=100 * MS, variant="plain", probes="functions")
+    assert headlines(surveyed(tmp_path))[-1].startswith("Met (stock, plain). The worst")
