@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import polars as pl
 import pytest
@@ -79,3 +81,32 @@ def test_a_burst_is_not_growth_but_a_queue_that_stays_full_is(tmp_path, backlog,
     make_run(tmp_path, np.full(10, US), options={"queue": 256})
     add_writes(tmp_path, backlog)
     assert backlog_grows(read(tmp_path)) == grows
+
+
+def empty_attempt(folder, remedy):
+    path = make_run(folder / f"trial-{remedy}-cut", [], variant=f"trial {remedy}")
+    edit_json(path / "study.json", subject="rt netio", stage="trial", remedy=remedy)
+    (path / "end.json").unlink()
+
+
+def rows_by_change(folder):
+    (sheet,) = remedies.sheets(Survey(read_all([folder])).proofs[0])
+    return {row[0]: dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows}
+
+
+def test_an_empty_attempt_is_shown_but_is_no_repeat(tried):
+    before = rows_by_change(tried)
+    for remedy in (None, "harmful", "never ran"):
+        empty_attempt(tried, remedy)
+    after = rows_by_change(tried)
+    assert [after[change]["Tail"] for change in before] == [row["Tail"] for row in before.values()]
+    assert (after["good"]["Result"], after["harmful"]["Result"]) == ("better", "disqualified")
+    assert after["none"]["Why"] == "1 attempt left no samples."
+    assert after["none"]["Worst of each repeat"].count(None) == 1
+    assert (after["never ran"]["Worst"], after["never ran"]["Tail"]) == (None, None)
+
+
+def test_an_empty_attempt_does_not_make_a_trial_whole(tried):
+    shutil.rmtree(tried / "trial-None-5")
+    empty_attempt(tried, None)
+    assert not any(one.is_whole for one in Survey(read_all([tried])).proofs[0].trials)

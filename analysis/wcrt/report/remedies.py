@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from wcrt.model.group import Group
 from wcrt.model.units import counted, format_duration, format_ratio
-from wcrt.report.sheet import Cell, Sheet, Time
+from wcrt.report.sheet import Cell, Sheet, Time, worst
 from wcrt.stats.figures import deferred
-from wcrt.stats.remedies import Proof, Trial, tail_ns
+from wcrt.stats.remedies import Proof, Trial, measured, tail_ns
 
 _COLUMNS = ("Change", "Result", "Worst", "Tail", "Worst of each repeat", "Samples", "Cost", "Why")
 
@@ -53,9 +53,12 @@ def _trial_row(trial: Trial) -> list[Cell]:
 
 
 def _row(group: Group, change: str, result: str, why: str) -> list[Cell]:
-    maxima = tuple(Time(ns) if (ns := table.distribution.max_at_least_ns) else None for table in group.tables)
-    worst, tail = Time(_worst_ns(group)), Time(tail_ns(group))
-    return [change, result, worst, tail, maxima, group.distribution.samples, _cost(group), why]
+    pooled, repeats = group.distribution, measured(group)
+    maxima = tuple(worst(table.distribution) for table in group.tables)
+    tail = Time(tail_ns(group)) if repeats else None
+    if empty := len(group.runs) - len(repeats):
+        why = f"{why} {counted(empty, 'attempt')} left no samples.".strip()
+    return [change, result, worst(pooled), tail, maxima, pooled.samples, _cost(group), why]
 
 
 def _cost(group: Group) -> str:

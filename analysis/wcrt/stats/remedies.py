@@ -1,5 +1,6 @@
 """Which remedy worked: the trials ranked, what each costs, and the winner's confirmation on fresh runs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +29,7 @@ class Trial:
 
     @cached_property
     def comparison(self) -> Comparison:
-        return compare(self.unchanged.tables, self.changed.tables)
+        return compare(measured(self.unchanged), measured(self.changed))
 
     @cached_property
     def flaw(self) -> str | None:
@@ -44,7 +45,7 @@ class Trial:
 
     @property
     def is_whole(self) -> bool:
-        return min(len(self.changed.runs), len(self.unchanged.runs)) >= REPEATS
+        return min(len(measured(self.changed)), len(measured(self.unchanged))) >= REPEATS
 
 
 @dataclass(frozen=True)
@@ -82,13 +83,21 @@ def prove(runs: Sequence[Run]) -> list[Proof]:
     return proofs
 
 
+def measured(group: Group) -> list[Table]:
+    """An attempt that was cut short before its first sample is no repeat."""
+    return [table for table in group.tables if table.distribution.samples != 0]
+
+
 def tail_ns(group: Group) -> float:
-    """The geometric mean of the repeats' tail levels. A maximum stands in where there is none."""
+    """The geometric mean of the repeats' tail levels. A maximum stands in where there is none.
+
+    It is infinite for a group with no samples, which so ranks last.
+    """
     levels = [
         tail_level_ns(one) or one.max_at_least_ns or 1
-        for one in (table.distribution for table in group.tables)
+        for one in (table.distribution for table in measured(group))
     ]
-    return float(np.exp(np.log(levels).mean()))
+    return float(np.exp(np.log(levels).mean())) if levels else math.inf
 
 
 def backlog_grows(run: Run) -> bool:
