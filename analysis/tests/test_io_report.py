@@ -1,5 +1,6 @@
 import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -172,3 +173,46 @@ def test_traced_and_untraced_runs_are_no_repeats(study):
     study.four_engines((7000, 8000), probes="events")
     assert study.claim("In random reads", " (probes none)")[1] == HOLDS
     assert study.claim("In random reads", " (probes events)")[1] == FAILS
+
+
+def iops_by_title(runs):
+    sheets = {one.title: one.blocks[-1] for one in io.sections(Survey(runs)) if "File I/O" in one.title}
+    return {title: [row[one.columns.index("IOPS")] for row in one.rows] for title, one in sheets.items()}
+
+
+def two_cards(folder):
+    for card, rate in {"cardA": 500, "cardB": 2000}.items():
+        study = Study(folder / card)
+        study.engine("sync", rate)
+        study.engine("uring", 2 * rate)
+    return read_all([folder / "cardA", folder / "cardB"])
+
+
+@pytest.mark.parametrize("in_a_study", [True, False])
+@pytest.mark.parametrize("labelled", [True, False])
+def test_two_cards_are_no_repeats(tmp_path, labelled, in_a_study):
+    runs = [
+        replace(
+            run, label=run.found_in.name[-1] if labelled else None, study=run.study if in_a_study else None
+        )
+        for run in two_cards(tmp_path)
+    ]
+    card = "" if labelled else "card"
+    assert iops_by_title(runs) == {
+        f"File I/O engines ({card}A)": [500, 1000],
+        f"File I/O engines ({card}B)": [2000, 4000],
+    }
+
+
+@pytest.mark.parametrize("trait", ["release", "version"])
+def test_two_builds_of_a_kernel_are_no_repeats(tmp_path, trait):
+    for run in two_cards(tmp_path):
+        edit_json(run.path / "run.json", host={"time": "real", trait: run.found_in.name})
+    assert list(iops_by_title(read_all([tmp_path])).values()) == [[500, 1000], [2000, 4000]]
+
+
+def test_a_label_for_each_engine_keeps_them_side_by_side(study):
+    study.engine("sync", 500)
+    study.engine("uring", 1000)
+    runs = [replace(run, label=run.path.name, study=None) for run in read_all([study.folder])]
+    assert iops_by_title(runs) == {"File I/O engines": [500, 1000]}

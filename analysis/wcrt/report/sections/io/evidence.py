@@ -8,6 +8,7 @@ from typing import Any
 from wcrt.model.distribution import Distribution, pool
 from wcrt.model.group import conditions, partition, settings, unique
 from wcrt.model.run import Run
+from wcrt.report import likeness
 from wcrt.stats.rates import Spread, fact, mean_ns
 from wcrt.stats.survey import Survey
 from wcrt.stats.validity import invalidating
@@ -50,7 +51,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What was measured on one board and kernel, under one load."""
+    """What was measured on one board, kernel and medium, under one load."""
 
     where: str
     """Empty when the report has no other."""
@@ -72,15 +73,15 @@ class Evidence:
 
 
 def gather(survey: Survey) -> list[Evidence]:
-    runs = [run for group in survey.groups if not group.is_baseline for run in group.runs if _usable(run)]
-    places = partition(runs, _place)
-    varying = [len(set(values)) > 1 for values in zip(*places, strict=True)]
+    runs = [run for run in likeness.own_runs(survey) if _usable(run)]
+    sources = likeness.sources(runs)
+    # Folders or labels that only sort the options, such as one for each engine, are there to be compared.
+    alike = partition(runs, lambda run: (_place(run), _options(run))).values()
+    overlap = any(len({sources[run] for run in same}) > 1 for same in alike)
+    places = likeness.by_place(runs, _place, lambda run: sources[run] if overlap or run.study else "")
     return [
-        Evidence(
-            ", ".join(part for part, shown in zip(place, varying, strict=True) if shown and part),
-            [Case(same) for same in partition(there, _options).values()],
-        )
-        for place, there in places.items()
+        Evidence(where, [Case(same) for same in partition(there, _options).values()])
+        for where, there in places.items()
     ]
 
 

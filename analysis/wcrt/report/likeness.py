@@ -1,0 +1,46 @@
+"""Which runs a section may set side by side, beyond what groups and leagues settle."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from wcrt.model.group import partition, short_names
+from wcrt.model.run import Run
+from wcrt.stats.survey import Survey
+
+
+def own_runs(survey: Survey) -> list[Run]:
+    """Without the baseline, and without those that tried remedies or were their controls."""
+    runs = (run for group in survey.groups if not group.is_baseline for run in group.runs)
+    return [run for run in runs if not (run.study and run.study.stage)]
+
+
+def sources(runs: Sequence[Run]) -> dict[Run, str]:
+    """Each run's label, or else the name of the folder within which it has its repeats."""
+    names = short_names([_folder(run) for run in runs])
+    return {run: run.label or name for run, name in zip(runs, names, strict=True)}
+
+
+def by_place(
+    runs: Sequence[Run], traits: Callable[[Run], Sequence[str]], source: Callable[[Run], str]
+) -> dict[str, list[Run]]:
+    """By the `traits` that vary, then by source and host where those split the runs further."""
+    words: dict[Run, list[str]] = {run: [] for run in runs}
+    for values in zip(*map(traits, runs), strict=True):
+        if len(set(values)) > 1:
+            for run, value in zip(runs, values, strict=True):
+                words[run].append(value)
+    for values in zip(*((source(run), *_host(run)) for run in runs), strict=True):
+        places = [tuple(words[run]) for run in runs]
+        if len(set(zip(places, values, strict=True))) > len(set(places)):
+            for run, value in zip(runs, values, strict=True):
+                words[run].append(value)
+    return partition(runs, lambda run: ", ".join(filter(None, words[run])))
+
+
+def _folder(run: Run) -> Path:
+    return run.found_in or (run.path.parent if run.study else run.path)
+
+
+def _host(run: Run) -> tuple[str, ...]:
+    host = run.manifest.host
+    return host.release, host.version, host.time, host.machine, f"{host.cpus} CPUs"
