@@ -22,8 +22,8 @@ class Study:
     def __init__(self, folder):
         self.folder, self.numbers, self.rng = folder, itertools.count(), np.random.default_rng(1)
 
-    def add(self, table, options, typical_ns, facts=None, complete=True, **more):
-        durations = typical_ns * self.rng.lognormal(0, 0.05, 25)
+    def add(self, table, options, typical_ns, facts=None, complete=True, samples=25, **more):
+        durations = typical_ns * self.rng.lognormal(0, 0.05, samples)
         path = self.folder / f"{next(self.numbers):03}"
         make_run(path, durations, options=options, variant=f"{table} {options}", **more)
         (path / "samples/cycles").rename(path / "samples" / table)
@@ -93,12 +93,11 @@ def test_the_verdicts_on_engines_follow_the_runs(study, uring, verdict):
     assert study.claim("In sequential reads")[1] == UNJUDGED
 
 
-def test_unlike_and_broken_runs_stay_out_of_a_claim(study):
+def test_unlike_runs_stay_out_of_a_claim(study):
     study.four_engines()
     study.engine("uring", 10, 10, options={"direct": False})
     study.engine("uring", 10, 10, options={"size": 1 << 20})
     study.engine("uring", 10, 10, options={"sqpoll": True})
-    study.engine("uring", 10, complete=False)
     study.engine("uring", 10, probes="functions")
     assert study.claim("In random reads") == (
         "sync 5,050, io_uring 25,500, POSIX AIO 6,050, libaio 24,250 IOPS",
@@ -216,3 +215,38 @@ def test_a_label_for_each_engine_keeps_them_side_by_side(study):
     study.engine("uring", 1000)
     runs = [replace(run, label=run.path.name, study=None) for run in read_all([study.folder])]
     assert iops_by_title(runs) == {"File I/O engines": [500, 1000]}
+
+
+def last_rows(section):
+    sheet = section.blocks[-1]
+    return [dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows]
+
+
+def test_an_invalid_repeat_keeps_its_worst_case_and_stops_its_claims(study):
+    study.four_engines()
+    study.engine("uring", 10, complete=False)
+    study.engine("mmap", 10, complete=False, samples=0)
+    ours, verdict = study.claim("In random reads")
+    assert verdict == UNJUDGED and "io_uring is invalid. The run was cut short" in ours
+    rows = {row["Engine"]: row for row in last_rows(study.sections["File I/O engines"])}
+    assert (rows["io_uring"]["Invalid runs"], rows["io_uring"]["IOPS"]) == ("1 of 3", 25_500)
+    assert rows["io_uring"]["Worst"].ns > 6e9
+    assert (rows["mmap"]["Invalid runs"], rows["mmap"]["Worst"]) == ("1 of 1", None)
+
+
+def test_an_invalid_echo_run_stays_in_its_table(study):
+    study.echo("epoll", 1, 1000, 1010)
+    study.echo("uring", 1, 2000, 2010)
+    study.add("round_trips", {"backend": "uring", "connections": 1, "payload": 64}, 5e9, complete=False)
+    assert study.claim("epoll server")[1] == UNJUDGED
+    assert last_rows(study.sections["TCP echo"])[1]["Worst"].ns > 4e9
+
+
+@pytest.mark.parametrize("samples", [25, 0])
+def test_an_invalid_image_run_stops_the_tiff_answer(study, samples):
+    study.images(5, 0.5, 0.3)
+    study.add("images", {"io": "sync", "side": 256, "gather": 0}, 256 * US, complete=False, samples=samples)
+    assert (study.claim("above 64×64")[1], study.claim("At 64×64")[1]) == (UNJUDGED, FAILS)
+    section = study.sections["TIFF writing"]
+    assert "invalid runs of write at 256×256" in section.headlines[0]
+    assert [row["Outcome"] for row in last_rows(section)[:2]] == ["slower", "invalid"]

@@ -71,7 +71,9 @@ def _figures(cases: Mapping[str, Case], fact: str | None, *names: str) -> dict[s
     """A fact of each named case; or, with None, its mean latency."""
     found = {}
     for name in names:
-        figure = name in cases and (cases[name].spread(fact) if fact else cases[name].mean_ns)
+        if case := cases.get(name):
+            case.need_valid(ENGINES.get(name, name))
+        figure = case and (case.spread(fact) if fact else case.mean_ns)
         if not figure or figure.low <= 0:
             raise CannotJudgeError(f"There is no whole run of {ENGINES.get(name, name)} with these settings.")
         found[name] = figure
@@ -119,10 +121,14 @@ def _ahead_with_polling(evidence: Evidence) -> Judgement:
 
 
 def _ring_per_write(evidence: Evidence, *, smallest: bool) -> list[Trial]:
-    trials = Images(evidence).trials(PER_WRITE, PLAIN)
-    wanted = [
-        one for one in trials if (one.side == _SMALLEST_SIDE if smallest else one.side > _SMALLEST_SIDE)
-    ]
+    def is_wanted(side: int) -> bool:
+        return side == _SMALLEST_SIDE if smallest else side > _SMALLEST_SIDE
+
+    images = Images(evidence)
+    for (writer, side), case in images.cases.items():
+        if writer in (PER_WRITE, PLAIN) and is_wanted(side):
+            case.need_valid(f"{writer} at {side}×{side}")
+    wanted = [trial for trial in images.trials(PER_WRITE, PLAIN) if is_wanted(trial.side)]
     if not wanted:
         raise CannotJudgeError("There are no images of that size from both writers.")
     return wanted

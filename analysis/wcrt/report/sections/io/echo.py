@@ -22,9 +22,10 @@ _NOTE = (
 
 
 def sections(evidence: Evidence) -> Iterator[Section]:
-    cases = [case for case in evidence.of("round_trips") if case.median(RATE)]
+    cases = evidence.of("round_trips")
     if len(cases) > 1:
-        blocks: list[Block] = [*_sweeps(cases, evidence.emulated), _sheet(cases, evidence.emulated)]
+        rated = [case for case in cases if case.median(RATE)]
+        blocks: list[Block] = [*_sweeps(rated, evidence.emulated), _sheet(cases, evidence.emulated)]
         yield Section(evidence.titled("TCP echo"), blocks)
 
 
@@ -44,13 +45,17 @@ def _sweeps(cases: Sequence[Case], emulated: bool) -> Iterator[Figure]:
 
 def _sheet(cases: Sequence[Case], emulated: bool) -> Sheet:
     notes = what_differs(cases, "backend", "server", "connections", "payload")
-    columns = ("Message", "Connections", "Server", "Also", "Worst", "99%", "Median", "Round trips a second")
+    columns = (
+        *("Message", "Connections", "Server", "Also", "Invalid runs"),
+        *("Worst", "99%", "Median", "Round trips a second", "Server CPU each"),
+    )
     rows: list[list[Cell]] = [
         [
             format_bytes(case["payload"]),
             case["connections"],
             _server(case),
             notes[case],
+            case.invalid,
             worst(case.distribution),
             percentile(case.distribution, 99),
             percentile(case.distribution, 50),
@@ -59,4 +64,4 @@ def _sheet(cases: Sequence[Case], emulated: bool) -> Sheet:
         ]
         for case in sorted(cases, key=lambda case: (case["payload"], case["connections"]))
     ]
-    return Sheet("Round trips", (*columns, "Server CPU each"), rows, _NOTE, emulated).without_blank_columns()
+    return Sheet("Round trips", columns, rows, _NOTE, emulated).without_blank_columns()

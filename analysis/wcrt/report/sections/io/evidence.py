@@ -9,6 +9,7 @@ from wcrt.model.distribution import Distribution, pool
 from wcrt.model.group import conditions, partition, settings, unique
 from wcrt.model.run import Run
 from wcrt.report import likeness
+from wcrt.report.claims import CannotJudgeError
 from wcrt.stats.rates import Spread, fact, mean_ns
 from wcrt.stats.survey import Survey
 from wcrt.stats.validity import invalidating
@@ -23,7 +24,7 @@ _NEEDED_OPTIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """The repeats of one set of options."""
+    """The repeats of one set of options. An invalid one counts in the times, but not in the rates."""
 
     runs: Sequence[Run]
 
@@ -34,15 +35,30 @@ class Case:
     def distribution(self) -> Distribution:
         return pool([run.headline.distribution for run in self.runs])
 
+    @cached_property
+    def valid_runs(self) -> list[Run]:
+        return [run for run in self.runs if not invalidating(run)]
+
+    @property
+    def invalid(self) -> str:
+        """`1 of 3`, or empty."""
+        count = len(self.runs) - len(self.valid_runs)
+        return f"{count} of {len(self.runs)}" if count else ""
+
+    def need_valid(self, name: str) -> None:
+        """Going on with the other repeats would leave out just the run in which something went wrong."""
+        if flaws := [flaw for run in self.runs for flaw in invalidating(run)]:
+            raise CannotJudgeError(f"A run of {name} is invalid. {flaws[0].message}")
+
     def spread(self, name: str) -> Spread | None:
-        return Spread.of(fact(run, name) for run in self.runs)
+        return Spread.of(fact(run, name) for run in self.valid_runs)
 
     def median(self, name: str) -> float | None:
         return found.median if (found := self.spread(name)) else None
 
     @property
     def mean_ns(self) -> Spread | None:
-        return Spread.of(map(mean_ns, self.runs))
+        return Spread.of(map(mean_ns, self.valid_runs))
 
     def apart_from(self, *options: str) -> tuple[tuple[str, str], ...]:
         """Equal for cases that differ in nothing else."""
@@ -112,8 +128,8 @@ def _usable(run: Run) -> bool:
     return (
         needed is not None
         and all(isinstance(run.manifest.options.get(name), int) for name in needed)
-        and not (invalidating(run) or run.function_probes)
-        and bool(run.headline.distribution.binned)
+        and not run.function_probes
+        and bool(run.headline.distribution.binned or invalidating(run))
     )
 
 

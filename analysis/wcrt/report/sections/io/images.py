@@ -46,6 +46,8 @@ class Trial:
 
     @property
     def outcome(self) -> str:
+        if self.candidate.invalid or self.baseline.invalid:
+            return "invalid"
         if self.p >= ALPHA:
             return "no clear difference"
         return "slower" if self.result.difference > 0 else "faster"
@@ -87,7 +89,7 @@ class Images:
 
 def sections(evidence: Evidence) -> Iterator[Section]:
     images = Images(evidence)
-    if len(images.cases) < 2:
+    if len(images.cases) < 2 or not any(images.times_ns.values()):
         return
     rows = pl.DataFrame(
         {"series": writer, "size": f"{side}×{side}", "us": ns / US}
@@ -121,6 +123,8 @@ def summary(trials: Sequence[Trial]) -> str:
 
 
 def _answer(images: Images) -> list[str]:
+    if invalid := [f"{name} at {side}×{side}" for (name, side), one in images.cases.items() if one.invalid]:
+        return [f"No conclusion is drawn on TIFF writing, as there are invalid runs of {'; '.join(invalid)}"]
     naive, good, control = (images.trials(*pair) for pair in _PAIRS)
     sentences = []
     if naive and good:

@@ -27,7 +27,8 @@ RING_FLAGS = {
     "register_buffers": "registered buffers",
 }
 _NOTE = (
-    "Medians of the repeats; percentiles and the worst case pool them. Outstanding is the average number of "
+    "Medians of the valid repeats; percentiles and the worst case pool all. "
+    "Outstanding is the average number of "
     "operations submitted and not yet seen to finish. At the device is the average queue of the disk, other "
     "programs' requests included; neighbouring blocks that the kernel merged count as one. POSIX AIO's "
     "system calls are known only with --count-syscalls."
@@ -35,11 +36,12 @@ _NOTE = (
 
 
 def sections(evidence: Evidence) -> Iterator[Section]:
-    cases = [case for case in evidence.of("operations") if case.median("iops")]
+    cases = evidence.of("operations")
     timed = [case for case in cases if not case["count_syscalls"]]
     if len(timed) < 2:
         return
-    blocks: list[Block] = [*_comparisons(timed, evidence.emulated), *_sweeps(timed, evidence.emulated)]
+    rated = [case for case in timed if case.median("iops")]
+    blocks: list[Block] = [*_comparisons(rated, evidence.emulated), *_sweeps(rated, evidence.emulated)]
     for path, same in partition(timed, _path).items():
         blocks.append(_sheet(f"Every engine, {path}", same, evidence.emulated))
     if counted := [case for case in cases if case["count_syscalls"]]:
@@ -110,6 +112,7 @@ def _sheet(title: str, cases: Sequence[Case], emulated: bool) -> Sheet:
         "Engine",
         "Depth",
         "Also",
+        "Invalid runs",
         "Worst",
         "99%",
         "Median",
@@ -123,6 +126,7 @@ def _sheet(title: str, cases: Sequence[Case], emulated: bool) -> Sheet:
             engine_of(case),
             case["depth"] if case["engine"] in _QUEUED else 1,
             notes[case],
+            case.invalid,
             worst(case.distribution),
             percentile(case.distribution, 99),
             percentile(case.distribution, 50),
