@@ -250,3 +250,22 @@ def test_an_invalid_image_run_stops_the_tiff_answer(study, samples):
     section = study.sections["TIFF writing"]
     assert "invalid runs of write at 256×256" in section.headlines[0]
     assert [row["Outcome"] for row in last_rows(section)[:2]] == ["slower", "invalid"]
+
+
+def test_the_tiff_section_says_which_runs_it_left_out(study):
+    for durable, samples in ((True, 5), (False, 25)):
+        for name, typical_ns in {"sync": 100 * US, "ring-per-write": 900 * US}.items():
+            options = {"io": name, "side": 64, "gather": 0, "durable": durable}
+            study.add("images", options, typical_ns, samples=samples)
+    section = study.sections["TIFF writing"]
+    told = "uses the runs with durable=no, and leaves out 2 runs whose worst case was"
+    assert told in section.blocks[0] and told in section.headlines[-1]
+    assert told in study.sections["Published claims on io_uring"].blocks[1].note
+
+
+def test_a_claim_takes_the_longer_runs_and_says_so(study):
+    study.four_engines((7000, 8000), options={"size": 1 << 21}, samples=5)
+    study.four_engines()
+    assert study.claim("In random reads")[1] == HOLDS
+    note = study.sections["Published claims on io_uring"].blocks[1].note
+    assert "random reads uses the runs with size=134217728, and leaves out 8 runs" in note

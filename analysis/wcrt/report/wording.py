@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from wcrt.model.distribution import Distribution
+from wcrt.model.distribution import Distribution, pool
 from wcrt.model.group import Group, League
 from wcrt.model.run import Run
 from wcrt.model.table import WAKE_UP
@@ -27,6 +27,11 @@ def which_runs(survey: Survey, runs: Sequence[Run]) -> str:
         return "every run"
     names = [survey.names[run] for run in runs]
     return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more runs"
+
+
+def leaves_out(runs: Sequence[Run]) -> str:
+    worst = worst_case(pool([run.headline.distribution for run in runs]))
+    return f"leaves out {counted(len(runs), 'run')} whose worst case was {worst}"
 
 
 def league_summary(league: League) -> Iterator[str]:

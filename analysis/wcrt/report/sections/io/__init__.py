@@ -1,6 +1,7 @@
 """When io_uring helps and when it hurts. Any such runs get the charts; the study `io` adds the claims."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from wcrt.report.claims import claim_sheets, judge_all, tally
 from wcrt.report.section import Block, Section
@@ -21,10 +22,8 @@ def sections(survey: Survey) -> Iterator[Section]:
 
 def _claims(evidence: Evidence) -> Section:
     judged = judge_all(claims.CLAIMS, evidence)
-    blocks: list[Block] = [
-        claims.SOURCES,
-        *claim_sheets("Claim by claim", "Published", judged, emulated=evidence.emulated),
-        claims.SPDK,
-    ]
+    table, rules = claim_sheets("Claim by claim", "Published", judged, emulated=evidence.emulated)
+    table = replace(table, note=" ".join(claims.choices(evidence)))
+    blocks: list[Block] = [claims.SOURCES, table, rules, claims.SPDK]
     headline = evidence.titled(f"Of the published claims on io_uring, {tally(judged)}")
     return Section(evidence.titled("Published claims on io_uring"), blocks, [f"{headline}."])

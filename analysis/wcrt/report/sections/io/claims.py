@@ -1,12 +1,13 @@
 """What three sources found about io_uring, and how our runs are held against it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from wcrt.model.group import partition
 from wcrt.model.units import format_duration, format_ratio
 from wcrt.report.claims import CannotJudgeError, Claim, Judgement, Standing
 from wcrt.report.sections.io import echo
-from wcrt.report.sections.io.evidence import Case, Evidence, format_bytes, largest_set
+from wcrt.report.sections.io.evidence import Case, Evidence, format_bytes, largest_set, left_out
 from wcrt.report.sections.io.images import PER_WRITE, PLAIN, Images, Trial, summary
 from wcrt.report.sections.io.storage import ENGINES, PATTERNS, RING_FLAGS
 from wcrt.report.sheet import Sheet
@@ -55,12 +56,28 @@ def _ranged(ratio: Spread) -> str:
     return f"{format_ratio(ratio.median)} ({format_ratio(ratio.low)} to {format_ratio(ratio.high)})"
 
 
+def choices(evidence: Evidence) -> Iterator[str]:
+    """Where more runs fit a claim than can be compared with one another, which of them were taken."""
+    for pattern in () if evidence.emulated else _PUBLISHED_IOPS:
+        chosen = list(_on_the_disk(evidence, pattern).values())
+        if others := left_out(chosen, _as_published(evidence, pattern)):
+            yield f"Each claim on {PATTERNS[pattern]} {others}."
+    yield from (f"{sentence}." for sentence in Images(evidence).choice)
+    busiest = _busiest(evidence)
+    if others := left_out(list(_servers(busiest).values()), busiest):
+        yield f"The claim on servers {others}."
+
+
+def _as_published(evidence: Evidence, pattern: str) -> list[Case]:
+    wanted = {"pattern": pattern, "direct": True, "sync": False, "block": 4096, "depth": 64}
+    return [case for case in evidence.of("operations") if all(case[k] == v for k, v in wanted.items())]
+
+
 def _on_the_disk(evidence: Evidence, pattern: str) -> dict[str, Case]:
     """At the published settings, by engine; a ring with options goes by the first of those."""
     if evidence.emulated:
         raise CannotJudgeError("This is about a real disk, and the emulated board has none.")
-    wanted = {"pattern": pattern, "direct": True, "sync": False, "block": 4096, "depth": 64}
-    cases = (case for case in evidence.of("operations") if all(case[k] == v for k, v in wanted.items()))
+    cases = _as_published(evidence, pattern)
     return {
         next((flag for flag in ("iopoll", *RING_FLAGS) if case[flag]), case["engine"]): case
         for case in largest_set(cases, lambda case: case.apart_from("engine", *RING_FLAGS))
@@ -145,14 +162,19 @@ def _no_loss_when_small(evidence: Evidence) -> Judgement:
     return Judgement.of(trial.outcome != "slower", ours)
 
 
+def _busiest(evidence: Evidence) -> list[Case]:
+    levels = partition(evidence.of("round_trips"), lambda case: (case["connections"], -case["payload"]))
+    return levels[max(levels)] if levels else []
+
+
+def _servers(cases: Sequence[Case]) -> dict[str, Case]:
+    return {case["backend"]: case for case in largest_set(cases, lambda case: case.apart_from("backend"))}
+
+
 def _beats_epoll(evidence: Evidence) -> Judgement:
-    cases = evidence.of("round_trips")
-    busiest = max(cases, key=lambda case: (case["connections"], -case["payload"]), default=None)
-    if busiest is None:
+    if not (cases := _busiest(evidence)):
         raise CannotJudgeError("There are no echo runs.")
-    pair = {
-        case["backend"]: case for case in cases if case.apart_from("backend") == busiest.apart_from("backend")
-    }
+    busiest, pair = cases[0], _servers(cases)
     rate, cpu = (_figures(pair, fact, "uring", "epoll") for fact in (echo.RATE, echo.SERVER_CPU))
     ratio = rate["uring"].over(rate["epoll"])
     cost = cpu["uring"].over(cpu["epoll"])

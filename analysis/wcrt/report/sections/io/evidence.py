@@ -8,7 +8,7 @@ from typing import Any
 from wcrt.model.distribution import Distribution, pool
 from wcrt.model.group import conditions, partition, settings, unique
 from wcrt.model.run import Run
-from wcrt.report import likeness
+from wcrt.report import likeness, wording
 from wcrt.report.claims import CannotJudgeError
 from wcrt.stats.rates import Spread, fact, mean_ns
 from wcrt.stats.survey import Survey
@@ -102,8 +102,26 @@ def gather(survey: Survey) -> list[Evidence]:
 
 
 def largest_set(cases: Iterable[Case], key: Callable[[Case], Any]) -> list[Case]:
-    """The most cases that agree in `key`."""
-    return max(partition(cases, key).values(), key=len, default=[])
+    """The most cases that agree in `key`; among equals, those with the most samples."""
+    return max(
+        partition(cases, key).values(),
+        key=lambda same: (len(same), sum(case.distribution.binned for case in same)),
+        default=[],
+    )
+
+
+def left_out(chosen: Sequence[Case], among: Sequence[Case]) -> str:
+    """Which settings were chosen and what that leaves out, as a clause. Empty if it leaves out nothing."""
+    others = [run for case in among if case not in chosen for run in case.runs]
+    if not others:
+        return ""
+    used, unused = [settings(case.runs[0]) for case in chosen], [settings(run) for run in others]
+    named = []
+    for name in unique(name for options in (*used, *unused) for name in options):
+        values = unique(options.get(name, "unset") for options in used)
+        if values and any(options.get(name, "unset") not in values for options in unused):
+            named.append(f"{name}={'/'.join(values)}")
+    return (f"uses the runs with {' '.join(named)}, and " if named else "") + wording.leaves_out(others)
 
 
 def format_bytes(count: int) -> str:

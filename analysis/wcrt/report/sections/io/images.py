@@ -11,7 +11,7 @@ from wcrt.model.table import DURATION
 from wcrt.model.units import US, counted, format_ratio
 from wcrt.report.section import Figure, Section
 from wcrt.report.sections.io import plots
-from wcrt.report.sections.io.evidence import Case, Evidence, largest_set
+from wcrt.report.sections.io.evidence import Case, Evidence, largest_set, left_out
 from wcrt.report.sheet import Cell, Sheet, Time, worst
 from wcrt.report.theme import Series, capitalised
 from wcrt.stats.welch import ALPHA, Welch, holm, welch
@@ -67,6 +67,8 @@ class Images:
             for case in sorted(alike, key=lambda case: case["side"])
             if (writer := _WRITERS.get((case["io"], case["gather"] > 0)))
         }
+        others = left_out(list(self.cases.values()), evidence.of("images"))
+        self.choice = [f"The comparison of TIFF writers {others}"] if others else []
 
     @cached_property
     def times_ns(self) -> dict[Case, list[int]]:
@@ -104,11 +106,10 @@ def sections(evidence: Evidence) -> Iterator[Section]:
         "Batched writers join libtiff's rows into large writes; the one ring is set up beforehand.",
         evidence.emulated,
     )
-    answer = _answer(images)
     yield Section(
         evidence.titled("TIFF writing"),
-        [box_plot, _sheet(images, evidence.emulated)],
-        [evidence.titled(sentence) + "." for sentence in answer],
+        [*(f"{sentence}." for sentence in images.choice), box_plot, _sheet(images, evidence.emulated)],
+        [evidence.titled(sentence) + "." for sentence in (*_answer(images), *images.choice)],
     )
 
 
