@@ -1,6 +1,7 @@
 """The paper's claims, on made-up runs in which each effect is planted or left out."""
 
 import json
+import shutil
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from run_builder import BOOT_NS, MS, US, edit_json, event_line, write_chunks, wr
 
 from wcrt.model.errors import WcrtError
 from wcrt.readers import read, read_all
-from wcrt.report import page
+from wcrt.report import page, theme
 from wcrt.report.claims import Standing, judge_all
 from wcrt.report.counts import SWITCHES, counted_per_row
 from wcrt.report.section import Figure
@@ -17,6 +18,7 @@ from wcrt.report.sections import locks, paper
 from wcrt.report.sections.allocations import thinned
 from wcrt.report.sections.paper.evidence import Evidence
 from wcrt.report.sections.paper.judges import CLAIMS
+from wcrt.report.sheet import Sheet
 from wcrt.stats import anatomy, contention
 from wcrt.stats.survey import Survey
 
@@ -271,3 +273,71 @@ def test_thinning_keeps_the_outlier():
     kept = thinned(rows, "time")
     assert kept.height <= 2000
     assert 31_337 in kept["index"]
+
+
+@theme.unchecked()
+def paper_section(*folders, baseline=()):
+    (section,) = paper.sections(Survey(read_all(folders), baseline=read_all(baseline)))
+    return section
+
+
+def claim_tables(section):
+    return {one.title: one.rows for one in section.blocks if isinstance(one, Sheet) and not one.folded}
+
+
+def another_inline_run(folder, **study):
+    cycles = {"cycles": spans([900 * MS] * 20, wake_ns=0, write_ns=0)}
+    run = save(folder / "other", "netio", "events", {"write": "inline", "durable": False}, cycles)
+    edit_json(run / "study.json", **{"variant": "inline"} | study)
+    return run
+
+
+def test_remedies_and_baselines_stay_out_of_the_claims(tmp_path):
+    expected = claim_tables(paper_section(make_paper(tmp_path / "new")))
+    old = another_inline_run(tmp_path / "old")
+    assert claim_tables(paper_section(tmp_path / "new", baseline=[old])) == expected
+    another_inline_run(tmp_path / "new", stage="trial", subject="inline", remedy="priority 95")
+    assert claim_tables(paper_section(tmp_path / "new")) == expected
+
+
+def test_quick_runs_give_way_to_full_ones(tmp_path):
+    expected = claim_tables(paper_section(make_paper(tmp_path)))
+    another_inline_run(tmp_path, settings="quick")
+    section = paper_section(tmp_path)
+    assert claim_tables(section) == expected
+    assert "leaves out 1 run" in section.blocks[2]
+
+
+def test_two_variants_are_no_repeats(tmp_path):
+    another_inline_run(make_paper(tmp_path), variant="inline, at another period")
+    assert "File calls cause netio's spikes" in unjudged(tmp_path)
+
+
+def test_a_quick_worst_case_is_not_set_against_a_full_one(tmp_path):
+    manifest = make_paper(tmp_path) / "inline/run.json"
+    manifest.write_text(manifest.read_text().replace('"measures"', '"period_ns": 10000000, "measures"'))
+    assert unjudged(tmp_path) == {"A writer thread cuts the task's worst case"}
+
+
+def test_each_release_and_each_folder_is_judged_by_itself(tmp_path):
+    (expected,) = claim_tables(paper_section(make_paper(tmp_path / "a"))).values()
+    other = another_inline_run(tmp_path / "b")
+    assert claim_tables(paper_section(tmp_path / "a", other))["The claims, with kernel stock, a"] == expected
+    edit_json(other / "run.json", host={"time": "real", "release": "6.13"})
+    tables = claim_tables(paper_section(tmp_path))
+    assert tables["The claims, with kernel stock"] == expected
+    assert "The claims, with kernel stock, 6.13" in tables
+
+
+def test_figure_7_draws_every_repeat(tmp_path):
+    shutil.copytree(make_paper(tmp_path) / "stress", tmp_path / "stress-2")
+    rows = allocation_rows([MB] * 300, [*[MS] * 299, 987 * MS], [MB] * 300)
+    write_chunks(tmp_path / "stress-2/samples/runs", rows, chunk_rows=250)
+    (points,) = theme.spec(paper_section(tmp_path).blocks[-1].chart, emulated=False)["datasets"].values()
+    assert max(point["us"] for point in points) == 987_000
+
+
+def test_the_anatomy_must_match_in_every_repeat(tmp_path):
+    save_alloc(tmp_path / "a", planted=True)
+    save_alloc(tmp_path / "b", planted=False)
+    assert judged(tmp_path)["1 KB uses brk; 1 MB uses mmap"].standing is Standing.FAILS

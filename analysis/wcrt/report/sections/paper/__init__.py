@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from wcrt.model.group import partition
+from wcrt.model.units import counted
+from wcrt.report import likeness
 from wcrt.report.claims import claim_sheets, judge_all, tally
 from wcrt.report.section import Block, Section
 from wcrt.report.sections.paper.evidence import by_setting
@@ -20,7 +22,7 @@ _INTRODUCTION = (
 
 
 def sections(survey: Survey) -> Iterator[Section]:
-    runs = [run for run in survey.runs if run.study and run.study.study == "paper"]
+    runs = [run for run in likeness.own_runs(survey) if run.study and run.study.study == "paper"]
     machines = partition(runs, lambda run: (run.manifest.host.board, run.emulated))
     for (board, emulated), alike in machines.items():
         where = f" on {board}" if len(machines) > 1 else ""
@@ -32,6 +34,11 @@ def sections(survey: Survey) -> Iterator[Section]:
             judged = judge_all(CLAIMS, evidence)
             table, *rules = claim_sheets(f"The claims, with {name}", _SOURCE, judged, emulated=emulated)
             tables.append(table)
+            if evidence.left_out:
+                tables.append(
+                    "Where a variant ran with several settings, those with the most samples are taken. "
+                    f"That leaves out {counted(len(evidence.left_out), 'run')}: see Worst cases."
+                )
             headlines.append(f"Of the paper's claims{where}, with {name}: {tally(judged)}.")
         blocks = [_INTRODUCTION, *tables, *rules, *figures(settings, emulated)]
         yield Section(f"The paper{where}", blocks, headlines)

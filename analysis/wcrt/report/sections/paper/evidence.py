@@ -10,6 +10,7 @@ from wcrt.model.distribution import Distribution
 from wcrt.model.group import partition
 from wcrt.model.run import Run
 from wcrt.model.table import DURATION, START
+from wcrt.report import likeness
 from wcrt.report.claims import CannotJudgeError
 from wcrt.stats import functions, validity
 
@@ -19,6 +20,8 @@ class Evidence:
     """Whatever is asked for and is not there raises `CannotJudgeError`."""
 
     runs: Sequence[Run]
+    left_out: Sequence[Run] = ()
+    """Those of a variant that also ran with other settings, and for longer."""
 
     def netio(self, write: str, *, forced: bool = False) -> list[Run]:
         return self._find("netio", ("none", "events"), write=write, durable=forced)
@@ -70,6 +73,8 @@ class Evidence:
         ]
         if not found:
             raise CannotJudgeError(f"The run of {workload} that it needs is missing.")
+        if len({run.study and run.study.variant for run in found}) > 1:
+            raise CannotJudgeError(f"Several variants of {workload} fit it, and they are no repeats.")
         # Going on with the other repeats would leave out just the run in which something went wrong.
         for run in found:
             if flaws := validity.invalidating(run):
@@ -80,18 +85,25 @@ class Evidence:
 
 
 def by_setting(runs: Sequence[Run]) -> dict[str, Evidence]:
-    """By kernel, and by tuning and load where those differ too."""
-    traits = {
-        run: (run.study.tuning if run.study else None, f"load {run.probe.load.kind}" if run.probe else None)
-        for run in runs
-    }
-    varies = [len(set(values)) > 1 for values in zip(*traits.values(), strict=True)]
+    """By kernel, and by tuning, load, folder and release where those differ too."""
+    places = likeness.by_place(runs, _traits, likeness.sources(runs).__getitem__)
+    kernels = {run.kernel for run in runs}
+    shared = f"kernel {kernels.pop()}" if len(kernels) == 1 else ""
+    return {", ".join(filter(None, (shared, name))): _longest(there) for name, there in places.items()}
 
-    def name(run: Run) -> str:
-        others = (trait for trait, shown in zip(traits[run], varies, strict=True) if trait and shown)
-        return ", ".join((f"kernel {run.kernel}", *others))
 
-    return {setting: Evidence(alike) for setting, alike in partition(runs, name).items()}
+def _traits(run: Run) -> tuple[str, ...]:
+    tuning = (run.study and run.study.tuning) or ""
+    return f"kernel {run.kernel}", tuning, f"load {run.probe.load.kind}" if run.probe else ""
+
+
+def _longest(runs: Sequence[Run]) -> Evidence:
+    """A folder may hold each variant twice: with --quick, and in full."""
+    kept = []
+    for variant in partition(runs, lambda run: run.study and run.study.variant).values():
+        alike = partition(variant, lambda run: run.study and run.study.settings).values()
+        kept += max(alike, key=lambda same: sum(run.headline.distribution.binned for run in same))
+    return Evidence(kept, [run for run in runs if run not in kept])
 
 
 def safe_writes(run: Run) -> pl.DataFrame:

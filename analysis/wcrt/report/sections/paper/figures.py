@@ -60,7 +60,7 @@ def figures(settings: Settings, emulated: bool) -> Iterator[Block]:
         ),
         (
             "Bytes, pages and time of each run",
-            "A fresh process for each run, timed from its launch.",
+            "A fresh process for each run, timed from its launch. Each repeat is a line.",
             _stress,
         ),
     )
@@ -129,13 +129,16 @@ def _algorithm(settings: Settings, sharing: str) -> AnyChart:
 
 
 def _stress(settings: Settings) -> AnyChart:
-    found = _each(settings, lambda one: thinned(allocations(one.stress()[0]), DURATION))
+    found = _each(settings, Evidence.stress)
     points = pl.concat(
-        rows.select("run", "pages", series=pl.lit(name), mb=pl.col("bytes") / MB, us=pl.col(DURATION) / US)
-        for name, rows in found.items()
+        thinned(allocations(run), DURATION)
+        .select("run", "pages", mb=pl.col("bytes") / MB, us=pl.col(DURATION) / US)
+        .with_columns(series=pl.lit(name), repeat=repeat)
+        for name, runs in found.items()
+        for repeat, run in enumerate(runs)
     )
     series = Series(list(settings))
-    base = alt.Chart(points, width=_WIDE, height=110).mark_line(strokeWidth=1)
+    base = alt.Chart(points, width=_WIDE, height=110).mark_line(strokeWidth=1).encode(detail="repeat:N")
     base = base.encode(color=series.colour().legend(title=None, symbolType="stroke", symbolStrokeWidth=3))
     panels = (
         alt.Y("mb:Q", title="Asked for (MB)"),

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from wcrt.model.distribution import Distribution
+from wcrt.model.group import unique
 from wcrt.model.run import Run
 from wcrt.model.table import DURATION, START
 from wcrt.model.units import MS, US, format_ratio, format_us
-from wcrt.report.claims import CannotJudgeError, Claim, Judgement
+from wcrt.report.claims import CannotJudgeError, Claim, Judgement, Standing
 from wcrt.report.counts import FUTEX_CALLS, SWITCHES, counted_per_row
 from wcrt.report.sections.allocations import MB, allocations, drift_of
 from wcrt.report.sections.paper.evidence import Evidence, safe_writes, spread
@@ -53,6 +54,8 @@ def _file_calls_cause_spikes(evidence: Evidence) -> Judgement:
 
 def _writer_cuts_worst_case(evidence: Evidence) -> Judgement:
     _need_time(evidence)
+    if len({run.headline.period_ns for write in ("inline", "buffered") for run in evidence.netio(write)}) > 1:
+        raise CannotJudgeError("Its two runs of netio differ in their period.")
     (inline, inline_write), (buffered, buffered_write) = (
         evidence.cycles(write).top_k(1, by=DURATION).row(0) for write in ("inline", "buffered")
     )
@@ -162,7 +165,12 @@ def _mutex_switches_more(evidence: Evidence) -> Judgement:
 
 
 def _small_uses_brk(evidence: Evidence) -> Judgement:
-    run = evidence.anatomy()[0]
+    each = [_anatomy_matches(run) for run in evidence.anatomy()]
+    holds = all(one.standing is Standing.HOLDS for one in each)
+    return Judgement.of(holds, ". In another repeat, ".join(unique(one.ours for one in each)))
+
+
+def _anatomy_matches(run: Run) -> Judgement:
     found = {(one.bytes, one.touched): one.during for one in anatomy.specimens(run)}
     cases = [found.get(case, {}) for case in ((1024, True), (MB, True), (MB, False))]
     events = (anatomy.BRK, anatomy.MMAP, anatomy.PAGE_ALLOC)
