@@ -341,3 +341,16 @@ def test_the_anatomy_must_match_in_every_repeat(tmp_path):
     save_alloc(tmp_path / "a", planted=True)
     save_alloc(tmp_path / "b", planted=False)
     assert judged(tmp_path)["1 KB uses brk; 1 MB uses mmap"].standing is Standing.FAILS
+
+
+def test_a_kernel_that_is_not_drawn_leaves_the_legend_for_the_caption(tmp_path):
+    make_paper(tmp_path / "a")
+    for path in make_paper(tmp_path / "b").glob("*/study.json"):
+        edit_json(path, kernel="rt")
+    for run in ("inline", "stress"):
+        (tmp_path / "a" / run / "end.json").unlink()
+    drawn = [block for block in paper_section(tmp_path).blocks if isinstance(block, Figure)]
+    for number, figure in enumerate(drawn, 1):
+        spec = json.dumps(theme.spec(figure.chart, emulated=False))
+        assert ("Not drawn: kernel stock. Its run of" in figure.caption) == (number in (1, 7))
+        assert ("kernel stock" not in spec) == (theme.COLOURS[0] not in spec) == (number in (1, 7))

@@ -64,6 +64,8 @@ class Series:
     """Encodings for a column called `series`, the same wherever the same names are given."""
 
     names: Sequence[str]
+    absent: Sequence[str] = ()
+    """Names that this chart does not draw: they leave its legend, and the others keep their look."""
 
     def colour(self, *, legend: bool = True) -> alt.Color:
         key = alt.Legend(title=None, symbolOpacity=1, symbolStrokeWidth=0) if legend else None
@@ -79,8 +81,9 @@ class Series:
         )
 
     def _scale(self, values: Sequence[Any]) -> alt.Scale:
+        drawn = [(at, name) for at, name in enumerate(self.names) if name not in self.absent]
         return alt.Scale(
-            domain=list(self.names), range=[values[at % len(values)] for at in range(len(self.names))]
+            domain=[name for _, name in drawn], range=[values[at % len(values)] for at, _ in drawn]
         )
 
 

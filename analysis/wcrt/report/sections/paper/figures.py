@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import altair as alt
@@ -28,35 +29,60 @@ Panels = Mapping[str, Mapping[str, Distribution]]
 _WIDE, _HALF = 820, 380
 
 
+@dataclass
+class _Drawing:
+    """One figure's view of the settings."""
+
+    settings: Settings
+    lacks: dict[str, str] = field(default_factory=dict)
+    """Why a setting is not in it."""
+
+    def each(self, measure: Callable[[Evidence], T]) -> dict[str, T]:
+        """What the settings that have it measured. Raises only if none has."""
+        found = {}
+        for name, evidence in self.settings.items():
+            try:
+                found[name] = measure(evidence)
+            except CannotJudgeError as lack:
+                self.lacks[name] = str(lack)
+        if not found:
+            raise CannotJudgeError(" ".join(unique(self.lacks.values())))
+        return found
+
+    @property
+    def series(self) -> Series:
+        return Series(list(self.settings), absent=list(self.lacks))
+
+
 def figures(settings: Settings, emulated: bool) -> Iterator[Block]:
     """A figure whose runs are missing or invalid gives way to a sentence that says so."""
     doubt = "".join(caveat([run for one in settings.values() for run in one.runs]))
-    plan: tuple[tuple[str, str, Callable[[Settings], AnyChart]], ...] = (
+    plan: tuple[tuple[str, str, Callable[[_Drawing], AnyChart]], ...] = (
         ("netio with an inline write", "The recorder's times, which hold no cost of probes.", _inline),
         (
             "safe_write, in the writer thread",
             "Ten records at a time, from fopen until they are flushed to the kernel.",
-            lambda settings: _safe_write(settings, forced=False),
+            lambda drawing: _safe_write(drawing, forced=False),
         ),
         (
             "safe_write with sync",
             "The same, until sync returns.",
-            lambda settings: _safe_write(settings, forced=True),
+            lambda drawing: _safe_write(drawing, forced=True),
         ),
         (
             "Each thread's calls of the lock",
             f"From entry probe to return probe, whose own cost is the left edge. {doubt}",
-            lambda settings: _by_thread(settings, "time in the lock call", lambda one: one.lock_calls),
+            lambda drawing: _by_thread(drawing, "time in the lock call", lambda one: one.lock_calls),
         ),
         (
             "Each thread's time with a mutex",
             f"No probes. The axis is that of figure 6. {doubt}",
-            lambda settings: _algorithm(settings, "mutex"),
+            lambda drawing: _algorithm(drawing, "mutex"),
         ),
         (
             "Each thread's time with slots",
             "No probes. The axis is that of figure 5.",
-            lambda settings: _algorithm(settings, "slots"),
+            lambda drawing: _algorithm(drawing, "slots"),
         ),
         (
             "Bytes, pages and time of each run",
@@ -65,28 +91,21 @@ def figures(settings: Settings, emulated: bool) -> Iterator[Block]:
         ),
     )
     for number, (title, caption, draw) in enumerate(plan, 1):
+        drawing = _Drawing(settings)
         try:
-            yield Figure(
-                draw(settings).properties(title=f"Figure {number}. {title}"), caption.strip(), emulated
-            )
+            chart = draw(drawing).properties(title=f"Figure {number}. {title}")
         except CannotJudgeError as lack:
             yield f"Figure {number} cannot be drawn. {lack}"
+        else:
+            lacks = (f"Not drawn: {name}. {why}" for name, why in drawing.lacks.items())
+            yield Figure(chart, " ".join([caption.strip(), *lacks]), emulated)
 
 
-def _each(settings: Settings, measure: Callable[[Evidence], T]) -> dict[str, T]:
-    """What the settings that have it measured. Raises only if none has."""
-    found = {}
-    for name, evidence in settings.items():
-        with suppress(CannotJudgeError):
-            found[name] = measure(evidence)
-    return found or {name: measure(evidence) for name, evidence in settings.items()}
-
-
-def _histograms(settings: Settings, measures: str, panels: Panels, *beside: Distribution) -> AnyChart:
+def _histograms(drawing: _Drawing, measures: str, panels: Panels, *beside: Distribution) -> AnyChart:
     """All on one axis, which also has room for the distributions `beside` them."""
     bins = shared_bins([*(one for panel in panels.values() for one in panel.values()), *beside], 110)
     width = _WIDE if len(panels) == 1 else _HALF
-    frame = charts.Frame(measures, bins, Series(list(settings)), width=width, height=150)
+    frame = charts.Frame(measures, bins, drawing.series, width=width, height=150)
     plots = [
         charts.histogram(frame, panel).properties(title=alt.Title(title, fontSize=12))
         for title, panel in panels.items()
@@ -94,42 +113,42 @@ def _histograms(settings: Settings, measures: str, panels: Panels, *beside: Dist
     return alt.ConcatChart(concat=plots, columns=2)
 
 
-def _inline(settings: Settings) -> AnyChart:
-    cycles = _each(settings, lambda one: one.cycles("inline"))
+def _inline(drawing: _Drawing) -> AnyChart:
+    cycles = drawing.each(lambda one: one.cycles("inline"))
     panels = {
         title: {name: spread(rows, column) for name, rows in cycles.items()}
         for title, column in (("netio_task", DURATION), ("Its file calls, fopen to fclose", "write_ns"))
     }
-    return _histograms(settings, "execution time", panels)
+    return _histograms(drawing, "execution time", panels)
 
 
-def _safe_write(settings: Settings, *, forced: bool) -> AnyChart:
-    times = _each(settings, lambda one: spread(one.safe_writes(forced=forced)))
-    return _histograms(settings, "time of a write", {"": times})
+def _safe_write(drawing: _Drawing, *, forced: bool) -> AnyChart:
+    times = drawing.each(lambda one: spread(one.safe_writes(forced=forced)))
+    return _histograms(drawing, "time of a write", {"": times})
 
 
 def _by_thread(
-    settings: Settings, measures: str, measure: Callable[[Evidence], pl.DataFrame], *beside: Distribution
+    drawing: _Drawing, measures: str, measure: Callable[[Evidence], pl.DataFrame], *beside: Distribution
 ) -> AnyChart:
-    found = _each(settings, measure)
+    found = drawing.each(measure)
     threads = sorted(unique(thread for rows in found.values() for thread in rows["name"].unique()))
     panels = {
         thread: {name: spread(rows.filter(pl.col("name") == thread)) for name, rows in found.items()}
         for thread in threads
     }
-    return _histograms(settings, measures, panels, *beside)
+    return _histograms(drawing, measures, panels, *beside)
 
 
-def _algorithm(settings: Settings, sharing: str) -> AnyChart:
+def _algorithm(drawing: _Drawing, sharing: str) -> AnyChart:
     other = "slots" if sharing == "mutex" else "mutex"
     beside: dict[str, Distribution] = {}
     with suppress(CannotJudgeError):
-        beside = _each(settings, lambda one: spread(one.thread_times(other)))
-    return _by_thread(settings, "time of the thread", lambda one: one.thread_times(sharing), *beside.values())
+        beside = _Drawing(drawing.settings).each(lambda one: spread(one.thread_times(other)))
+    return _by_thread(drawing, "time of the thread", lambda one: one.thread_times(sharing), *beside.values())
 
 
-def _stress(settings: Settings) -> AnyChart:
-    found = _each(settings, Evidence.stress)
+def _stress(drawing: _Drawing) -> AnyChart:
+    found = drawing.each(Evidence.stress)
     points = pl.concat(
         thinned(allocations(run), DURATION)
         .select("run", "pages", mb=pl.col("bytes") / MB, us=pl.col(DURATION) / US)
@@ -137,9 +156,9 @@ def _stress(settings: Settings) -> AnyChart:
         for name, runs in found.items()
         for repeat, run in enumerate(runs)
     )
-    series = Series(list(settings))
-    base = alt.Chart(points, width=_WIDE, height=110).mark_line(strokeWidth=1).encode(detail="repeat:N")
-    base = base.encode(color=series.colour().legend(title=None, symbolType="stroke", symbolStrokeWidth=3))
+    colour = drawing.series.colour().legend(title=None, symbolType="stroke", symbolStrokeWidth=3)
+    base = alt.Chart(points, width=_WIDE, height=110).mark_line(strokeWidth=1)
+    base = base.encode(color=colour, detail="repeat:N")
     panels = (
         alt.Y("mb:Q", title="Asked for (MB)"),
         alt.Y("pages:Q", title="Pages faulted in"),
