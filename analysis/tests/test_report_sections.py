@@ -1,10 +1,11 @@
 """What the page's general sections say, and that they leave nothing out."""
 
 import pytest
-from run_builder import MS, edit_json, make_run
+from run_builder import MS, US, edit_json, make_run
 
 from wcrt.readers import read_all
-from wcrt.report.sections import overview, verdicts
+from wcrt.report import league_charts
+from wcrt.report.sections import distributions, overview, verdicts
 from wcrt.stats.survey import Survey
 
 
@@ -52,3 +53,15 @@ def test_a_lone_verdict_among_several_groups_says_whose_it_is(tmp_path):
     make_run(tmp_path / "a", [MS] * 6000, period_ns=100 * MS, variant="plain")
     make_run(tmp_path / "b", [400 * MS], period_ns=100 * MS, variant="plain", probes="functions")
     assert headlines(surveyed(tmp_path))[-1].startswith("Met (stock, plain). The worst")
+
+
+def test_beside_real_time_each_headline_and_title_says_if_it_is_emulated(tmp_path):
+    make_run(tmp_path / "a", [111 * US], time="instruction-counted")
+    assert not any("emulated" in sentence for sentence in headlines(surveyed(tmp_path)))
+    make_run(tmp_path / "b", [222 * US])
+    survey = surveyed(tmp_path)
+    marks = [("111 µs" in one, one.startswith("In emulated time: ")) for one in headlines(survey)]
+    assert sorted(marks) == [(False, False)] * 2 + [(True, True)] * 2
+    titles = ["netio: response time (emulated time)", "netio: response time"]
+    assert [league_charts.ranking(survey, league).title for league in survey.leagues] == titles
+    assert [section.title for section in distributions.sections(survey)] == titles

@@ -13,7 +13,7 @@ from wcrt.model.units import SECOND, US, format_duration
 from wcrt.report import charts
 from wcrt.report.binning import shared_bins
 from wcrt.report.theme import ALARM, INK, MUTED, WIDTH, Series, capitalised, haloed, time_axis
-from wcrt.report.wording import worst_case
+from wcrt.report.wording import marked_title, worst_case
 from wcrt.stats.survey import Survey
 from wcrt.stats.timeline import Timeline
 
@@ -91,9 +91,8 @@ def ranking(survey: Survey, league: League) -> alt.LayerChart:
             .encode(x=x, y=y, text="worst:N")
         ),
     ]
-    return alt.LayerChart(
-        layer=layers, width=WIDTH - 40, height=_ROW_HEIGHT * len(groups), title=league.title
-    )
+    heading = marked_title(survey, league.emulated, league.title)
+    return alt.LayerChart(layer=layers, width=WIDTH - 40, height=_ROW_HEIGHT * len(groups), title=heading)
 
 
 def _deadline_rule(deadline_ns: int | None, end_us: float, x: alt.X) -> list[alt.Chart]:
@@ -118,7 +117,8 @@ def distributions(survey: Survey, league: League) -> list[alt.HConcatChart]:
         )
         content = {name: group.distribution for name, group in panel.groups.items()}
         row = alt.HConcatChart(hconcat=[charts.histogram(frame, content), charts.tail(frame, content)])
-        rows.append(row.properties(title=panel.title) if panel.title else row)
+        title = marked_title(survey, league.emulated, panel.title or league.title)
+        rows.append(row if title == league.title else row.properties(title=title))
     return rows
 
 

@@ -29,6 +29,20 @@ def which_runs(survey: Survey, runs: Sequence[Run]) -> str:
     return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more runs"
 
 
+def marked_title(survey: Survey, emulated: bool, title: str) -> str:
+    return f"{title} (emulated time)" if _stands_out(survey, emulated) else title
+
+
+def marked(survey: Survey, emulated: bool, sentences: Iterable[str]) -> list[str]:
+    opening = "In emulated time: " if _stands_out(survey, emulated) else ""
+    return [opening + sentence for sentence in sentences]
+
+
+def _stands_out(survey: Survey, emulated: bool) -> bool:
+    """Where all time is emulated the banner says enough. Beside real time, it does not say which is."""
+    return emulated and not all(run.emulated for run in survey.runs)
+
+
 def leaves_out(runs: Sequence[Run]) -> str:
     worst = worst_case(pool([run.headline.distribution for run in runs]))
     return f"leaves out {counted(len(runs), 'run')} whose worst case was {worst}"

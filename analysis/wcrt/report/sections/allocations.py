@@ -11,6 +11,7 @@ from wcrt.model.group import Group, partition
 from wcrt.model.run import Run
 from wcrt.model.table import DURATION
 from wcrt.model.units import US
+from wcrt.report import wording
 from wcrt.report.section import Block, Figure, Section
 from wcrt.report.sheet import Cell, Sheet, percentile, worst
 from wcrt.report.theme import Series, time_axis
@@ -39,12 +40,13 @@ def sections(survey: Survey) -> Iterator[Section]:
             blocks.append(_anatomy(alike, emulated))
             continue
         blocks += [_stress_sheet(alike, emulated), _against_size(alike, emulated)]
-        headlines += [
+        drifts = [
             f"{group.marked_label}: at equal size, the time drifts by {found} over the runs."
             for group in alike
             for run in group.runs
             if (found := drift_of(run)) and found.trend is drift.Trend.DRIFTS
         ]
+        headlines += wording.marked(survey, emulated, drifts)
     if blocks:
         yield Section("Allocation", blocks, headlines)
 

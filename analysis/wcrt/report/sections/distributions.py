@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from wcrt.model.group import League
 from wcrt.model.run import Run
 from wcrt.model.units import SECOND
-from wcrt.report import league_charts
+from wcrt.report import league_charts, wording
 from wcrt.report.section import Block, Figure, Section
 from wcrt.report.sheet import Cell, Sheet, Time
 from wcrt.stats.survey import Survey
@@ -27,7 +27,8 @@ def sections(survey: Survey) -> Iterator[Section]:
         timelines = {run: found for run in league.runs if (found := timeline(run.headline))}
         charts = league_charts.over_time(survey, league, timelines)
         blocks += [Figure(chart, _OVER_TIME, league.emulated) for chart in charts]
-        yield Section(league.title, [*blocks, _worst_samples(survey, league, timelines)])
+        title = wording.marked_title(survey, league.emulated, league.title)
+        yield Section(title, [*blocks, _worst_samples(survey, league, timelines)])
 
 
 def _worst_samples(survey: Survey, league: League, timelines: Mapping[Run, Timeline]) -> Sheet:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import altair as alt
 
 from wcrt.model.group import Group, League, partition
-from wcrt.report import charts, league_charts, sheets
+from wcrt.report import charts, league_charts, sheets, wording
 from wcrt.report.binning import shared_bins
 from wcrt.report.section import Block, Figure, Section
 from wcrt.stats.functions import FunctionTiming, function_timings
@@ -30,7 +30,8 @@ def sections(survey: Survey) -> Iterator[Section]:
             ]
         else:
             blocks.append("The trace holds no whole call of a probed function.")
-        yield Section(f"{league.runs[0].manifest.workload}: probed functions", blocks)
+        title = f"{league.runs[0].manifest.workload}: probed functions"
+        yield Section(wording.marked_title(survey, league.emulated, title), blocks)
 
 
 def _figures(league: League, timings: Sequence[tuple[Group, FunctionTiming]]) -> Iterator[Figure]:

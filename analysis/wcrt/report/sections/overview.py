@@ -27,13 +27,21 @@ def sections(survey: Survey) -> Iterator[Section]:
         }
         for league in leagues
     ]
-    headlines = [*causes.headlines(survey), *map(remedies.sentence, survey.proofs)]
-    if not headlines or len(leagues[0].groups) > 1:
-        headlines += wording.league_summary(leagues[0])
-    for groups in partition(survey.decisive_groups, lambda group: group.emulated).values():
-        headlines.append(_deadline_summary(survey, groups))
-    headlines += [sentence for league in leagues[1:] for sentence in wording.league_summary(league)]
-    yield Section("Worst cases", headlines=headlines, template="overview.html", context={"parts": parts})
+    yield Section("Worst cases", (), _headlines(survey), "overview.html", {"parts": parts})
+
+
+def _headlines(survey: Survey) -> list[str]:
+    first, *others = survey.ranked_leagues
+    found = wording.marked(survey, first.emulated, causes.headlines(survey))
+    for proof in survey.proofs:
+        found += wording.marked(survey, proof.runs[0].emulated, [remedies.sentence(proof)])
+    if not found or len(first.groups) > 1:
+        found += wording.marked(survey, first.emulated, wording.league_summary(first))
+    for emulated, groups in partition(survey.decisive_groups, lambda group: group.emulated).items():
+        found += wording.marked(survey, emulated, [_deadline_summary(survey, groups)])
+    for league in others:
+        found += wording.marked(survey, league.emulated, wording.league_summary(league))
+    return found
 
 
 def _deadline_summary(survey: Survey, groups: Sequence[Group]) -> str:

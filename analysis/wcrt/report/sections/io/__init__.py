@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from wcrt.report import wording
 from wcrt.report.claims import claim_sheets, judge_all, tally
 from wcrt.report.section import Block, Section
 from wcrt.report.sections.io import claims, echo, images, storage
@@ -14,10 +15,10 @@ STUDY = "io"
 
 def sections(survey: Survey) -> Iterator[Section]:
     for evidence in gather(survey):
-        if STUDY in evidence.studies:
-            yield _claims(evidence)
-        for topic in (storage, images, echo):
-            yield from topic.sections(evidence)
+        found = [_claims(evidence)] if STUDY in evidence.studies else []
+        found += [section for topic in (storage, images, echo) for section in topic.sections(evidence)]
+        for section in found:
+            yield replace(section, headlines=wording.marked(survey, evidence.emulated, section.headlines))
 
 
 def _claims(evidence: Evidence) -> Section:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wcrt.model.group import partition
 from wcrt.model.units import counted
-from wcrt.report import likeness
+from wcrt.report import likeness, wording
 from wcrt.report.claims import claim_sheets, judge_all, tally
 from wcrt.report.section import Block, Section
 from wcrt.report.sections.paper.evidence import by_setting
@@ -41,4 +41,5 @@ def sections(survey: Survey) -> Iterator[Section]:
                 )
             headlines.append(f"Of the paper's claims{where}, with {name}: {tally(judged)}.")
         blocks = [_INTRODUCTION, *tables, *rules, *figures(settings, emulated)]
-        yield Section(f"The paper{where}", blocks, headlines)
+        title = wording.marked_title(survey, emulated, f"The paper{where}")
+        yield Section(title, blocks, wording.marked(survey, emulated, headlines))
