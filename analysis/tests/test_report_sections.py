@@ -4,7 +4,7 @@ import pytest
 from run_builder import MS, US, edit_json, make_run
 
 from wcrt.readers import read_all
-from wcrt.report import league_charts
+from wcrt.report import league_charts, theme
 from wcrt.report.sections import distributions, overview, verdicts
 from wcrt.stats.survey import Survey
 
@@ -65,3 +65,14 @@ def test_beside_real_time_each_headline_and_title_says_if_it_is_emulated(tmp_pat
     titles = ["netio: response time (emulated time)", "netio: response time"]
     assert [league_charts.ranking(survey, league).title for league in survey.leagues] == titles
     assert [section.title for section in distributions.sections(survey)] == titles
+
+
+def test_an_empty_attempt_costs_no_plot_and_is_no_dot_at_zero(tmp_path):
+    for name, durations in {"a": [100 * US, 700 * US], "a-cut": [], "b": [100 * US, 800 * US]}.items():
+        make_run(tmp_path / name, durations, variant="netio")
+    survey = surveyed(tmp_path)
+    (section,) = distributions.sections(survey)
+    (plot,) = section.blocks[-2].chart.concat
+    assert plot.title.text == "stock, netio (1 run left no samples)"
+    ranking = theme.spec(league_charts.ranking(survey, survey.leagues[0]), emulated=False)
+    assert {row["us"] for rows in ranking["datasets"].values() for row in rows} == {700, 800}

@@ -1,6 +1,6 @@
 """The charts that set a league's groups side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import altair as alt
@@ -9,7 +9,7 @@ import polars as pl
 from wcrt.model.group import Group, League
 from wcrt.model.run import Run
 from wcrt.model.table import DURATION, START
-from wcrt.model.units import SECOND, US, format_duration
+from wcrt.model.units import SECOND, US, counted, format_duration
 from wcrt.report import charts
 from wcrt.report.binning import shared_bins
 from wcrt.report.theme import ALARM, INK, MUTED, WIDTH, Series, capitalised, haloed, time_axis
@@ -68,10 +68,10 @@ def ranking(survey: Survey, league: League) -> alt.LayerChart:
         "worst": [worst_case(group.distribution) for group in groups],
     })  # fmt: skip
     repeats = [
-        (group.label, (table.distribution.max_at_least_ns or 0) / US, worst_case(table.distribution))
+        (group.label, ns / US, worst_case(table.distribution))
         for group in groups
         for table in group.tables
-        if len(group.runs) > 1
+        if len(group.runs) > 1 and (ns := table.distribution.max_at_least_ns) is not None
     ]
     end = max([0.001, *bars["us"]]) * 1.12
     title = f"Worst {league.measures}" + (" (each dot is one repeat's worst)" if repeats else "")
@@ -136,14 +136,14 @@ def over_time(survey: Survey, league: League, timelines: Mapping[Run, Timeline])
             group,
             name,
             panel.series,
-            [timelines[run] for run in group.runs],
+            {run: timelines[run] for run in group.runs if run in timelines},
             y,
             survey.deadline_of(group),
             span,
         )
         for panel in panels(league)
         for name, group in panel.groups.items()
-        if all(run in timelines for run in group.runs)
+        if _keeps_its_order(group, timelines)
     ]
     width = WIDTH if len(plots) == 1 else 390
     plots = [plot.properties(width=width, height=130) for plot in plots]
@@ -151,19 +151,25 @@ def over_time(survey: Survey, league: League, timelines: Mapping[Run, Timeline])
     return [alt.ConcatChart(concat=batch, columns=2).resolve_scale(color="independent") for batch in batches]
 
 
+def _keeps_its_order(group: Group, timelines: Mapping[Run, Timeline]) -> bool:
+    """Without a repeat that has samples, the plot might lack the worst spike."""
+    measured = [run for run in group.runs if run.headline.distribution.samples != 0]
+    return bool(measured) and all(run in timelines for run in measured)
+
+
 def _group_over_time(
     group: Group,
     name: str,
     series: Series,
-    timelines: Sequence[Timeline],
+    timelines: Mapping[Run, Timeline],
     y: alt.Y,
     deadline_ns: int | None,
     span: tuple[float, float],
 ) -> alt.LayerChart:
-    is_timed = all(table.timed for table in group.tables)
+    is_timed = all(run.headline.timed for run in timelines)
     per_unit = SECOND if is_timed else 1
     parts, starts = [], [0.0]
-    for one in timelines:
+    for one in timelines.values():
         parts.append(
             one.peaks.select(at=(pl.col(START) / per_unit + starts[-1]).round(6), us=pl.col(DURATION) / US)
         )
@@ -191,4 +197,6 @@ def _group_over_time(
             .mark_rule(color=ALARM, strokeDash=[4, 3])
             .encode(y=y)
         )
-    return alt.LayerChart(layer=layers, title=alt.Title(group.label, fontSize=12))
+    empty = len(group.runs) - len(timelines)
+    heading = group.label + (f" ({counted(empty, 'run')} left no samples)" if empty else "")
+    return alt.LayerChart(layer=layers, title=alt.Title(heading, fontSize=12))
