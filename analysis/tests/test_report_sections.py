@@ -1,11 +1,13 @@
 """What the page's general sections say, and that they leave nothing out."""
 
+import gzip
+
 import pytest
 from run_builder import MS, US, edit_json, make_run
 
 from wcrt.readers import read_all
 from wcrt.report import league_charts, theme
-from wcrt.report.sections import distributions, overview, verdicts
+from wcrt.report.sections import distributions, overview, validity, verdicts
 from wcrt.stats.survey import Survey
 
 
@@ -76,3 +78,16 @@ def test_an_empty_attempt_costs_no_plot_and_is_no_dot_at_zero(tmp_path):
     assert plot.title.text == "stock, netio (1 run left no samples)"
     ranking = theme.spec(league_charts.ranking(survey, survey.leagues[0]), emulated=False)
     assert {row["us"] for rows in ranking["datasets"].values() for row in rows} == {700, 800}
+
+
+@pytest.mark.parametrize("first_kernels", [("stock",), ("stock", "rt")])
+def test_kernel_options_are_listed_once_whichever_workload_met_them(tmp_path, first_kernels):
+    runs = {make_run(tmp_path / f"a-{kernel}", [US], kernel=kernel): kernel for kernel in first_kernels}
+    runs |= {other_workload(tmp_path / f"b-{one}", [US], kernel=one): one for one in ("stock", "rt")}
+    for run, kernel in runs.items():
+        (run / "system/before").mkdir(parents=True)
+        config = f"CONFIG_HZ={1000 if kernel == 'rt' else 250}\n"
+        (run / "system/before/config.gz").write_bytes(gzip.compress(config.encode()))
+    (section,) = validity.sections(surveyed(tmp_path))
+    rows = [row for block in section.blocks for row in getattr(block, "rows", [])]
+    assert [row[1] for row in rows if row[0] == "CONFIG_HZ"] == ["250", "1000"]
