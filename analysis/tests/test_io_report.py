@@ -7,8 +7,9 @@ import pytest
 import vl_convert
 from run_builder import US, edit_json, make_run
 
+from wcrt.model.units import format_us
 from wcrt.readers import read_all
-from wcrt.report import theme
+from wcrt.report import page, sheets, theme
 from wcrt.report.section import Figure
 from wcrt.report.sections import io
 from wcrt.stats.survey import Survey
@@ -175,8 +176,8 @@ def test_traced_and_untraced_runs_are_no_repeats(study):
 
 
 def iops_by_title(runs):
-    sheets = {one.title: one.blocks[-1] for one in io.sections(Survey(runs)) if "File I/O" in one.title}
-    return {title: [row[one.columns.index("IOPS")] for row in one.rows] for title, one in sheets.items()}
+    found = {one.title: one.blocks[-1] for one in io.sections(Survey(runs)) if "File I/O" in one.title}
+    return {title: [row[one.columns.index("IOPS")] for row in one.rows] for title, one in found.items()}
 
 
 def two_cards(folder):
@@ -269,3 +270,17 @@ def test_a_claim_takes_the_longer_runs_and_says_so(study):
     assert study.claim("In random reads")[1] == HOLDS
     note = study.sections["Published claims on io_uring"].blocks[1].note
     assert "random reads uses the runs with size=134217728, and leaves out 8 runs" in note
+
+
+@pytest.mark.parametrize("kernels", [("stock",), ("stock", "rt")])
+def test_reads_are_not_ranked_against_writes(study, kernels):
+    for kernel, (pattern, rate) in itertools.product(kernels, {"read": 9000, "write": 90}.items()):
+        study.engine("sync", rate, rate, options={"pattern": pattern}, kernel=kernel)
+    survey = Survey(read_all([study.folder]))
+    pairs = [row[:2] for row in sheets.contrasts(survey, survey.leagues[0]).rows]
+    assert len(pairs) == 2 * (len(kernels) - 1)
+    assert all(new.removeprefix("rt") == old.removeprefix("stock") for new, old in pairs)
+    worst_cases = page.render(survey).partition('<section id="worst-cases">')[2].partition("</section>")[0]
+    assert "<figure>" not in worst_cases
+    assert worst_cases.count('<span class="badge') == len(pairs)
+    assert all(format_us(run.headline.distribution.max_ns) in worst_cases for run in survey.runs)

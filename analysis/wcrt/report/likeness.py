@@ -3,9 +3,25 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from wcrt.model.group import partition, short_names
+from wcrt.model.group import Group, League, partition, short_names
 from wcrt.model.run import Run
-from wcrt.stats.survey import Survey
+from wcrt.stats.survey import Contrast, Survey
+
+IO_STUDY = "io"
+
+
+def has_unlike_variants(league: League) -> bool:
+    """The I/O study's variants do different work: reads and writes, small images and large ones."""
+    is_io_study = all(run.study and run.study.study == IO_STUDY for run in league.runs)
+    return is_io_study and len(set(map(_variants, league.groups))) > 1
+
+
+def contrasts(survey: Survey, league: League) -> list[Contrast]:
+    """Those that set like against like, or that the user asked for with a baseline."""
+    found = survey.contrasts.get(league, [])
+    if survey.has_baseline or not has_unlike_variants(league):
+        return found
+    return [one for one in found if _variants(one.baseline) == _variants(one.candidate)]
 
 
 def own_runs(survey: Survey) -> list[Run]:
@@ -35,6 +51,10 @@ def by_place(
             for run, value in zip(runs, values, strict=True):
                 words[run].append(value)
     return partition(runs, lambda run: ", ".join(filter(None, words[run])))
+
+
+def _variants(group: Group) -> frozenset[str | None]:
+    return frozenset(run.study.variant for run in group.runs if run.study)
 
 
 def _folder(run: Run) -> Path:

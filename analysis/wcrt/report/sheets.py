@@ -6,7 +6,7 @@ from wcrt.model.distribution import Distribution
 from wcrt.model.group import Group, League
 from wcrt.model.run import Run
 from wcrt.model.units import format_duration
-from wcrt.report import remedies
+from wcrt.report import likeness, remedies
 from wcrt.report.sheet import AtLeast, Cell, Sheet, percentile, worst
 from wcrt.report.wording import interval
 from wcrt.stats.differences import Difference
@@ -104,7 +104,7 @@ def contrasts(survey: Survey, league: League) -> Sheet:
             interval(one.comparison.maxima),
             one.comparison.reason,
         ]
-        for one in survey.contrasts.get(league, [])
+        for one in likeness.contrasts(survey, league)
     ]
     columns = ("Runs", "Against", "Result", "Tail", "Peaks", "Maxima", "Why")
     note = (

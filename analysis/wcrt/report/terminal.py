@@ -12,7 +12,7 @@ from rich.text import Text
 from wcrt.model.group import Group, League
 from wcrt.model.run import EMULATED, Finding, Run, Severity
 from wcrt.model.units import counted, format_duration, printable
-from wcrt.report import remedies, sheets, wording
+from wcrt.report import likeness, remedies, sheets, wording
 from wcrt.report.sheet import Cell, Sheet, shown
 from wcrt.stats import figures, validity
 from wcrt.stats.differences import config_differences, differences
@@ -135,7 +135,7 @@ def print_survey(survey: Survey) -> None:
         print_sheet(sheets.figures(survey, league))
         if league in survey.contrasts:
             print_sheet(sheets.deferred_work(league))
-            _print_contrasts(survey.contrasts[league])
+            _print_contrasts(likeness.contrasts(survey, league))
             differed = [one.what for one in differences(league)]
             differed += (
                 [counted(len(config), "kernel option")] if (config := config_differences(league)) else []

@@ -7,6 +7,7 @@ from wcrt.model.group import Group, League
 from wcrt.model.run import Run
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import counted, format_duration, format_ratio
+from wcrt.report.likeness import has_unlike_variants
 from wcrt.stats.comparison import Ratio
 from wcrt.stats.survey import Survey
 from wcrt.stats.verdict import SHORTEST_RUN_NS, Result, Verdict, odds
@@ -56,6 +57,9 @@ def league_summary(league: League) -> Iterator[str]:
         samples = groups[0].distribution.samples
         among = f" in {counted(samples, 'sample')}" if samples else ""
         yield f"The {subject} was {worst_case(groups[0].distribution)}{among}."
+    elif has_unlike_variants(league):
+        highest = max(groups, key=lambda one: one.distribution.max_at_least_ns or 0)
+        yield f"The {subject} in any variant was {worst_case(highest.distribution)} ({highest.label})."
     elif all(kernels) and len(variants) == 1 and len(kernels) <= _SPELLED_OUT:
         on_each = [f"{worst_case(one.distribution)} on {one.kernel}" for one in groups]
         yield f"The {subject} was {listed(on_each)}."

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from wcrt.model.group import Group, partition
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import format_duration
-from wcrt.report import league_charts, remedies, sheets, wording
+from wcrt.report import league_charts, likeness, remedies, sheets, wording
 from wcrt.report.section import Figure, Section
 from wcrt.report.sections import causes
 from wcrt.stats.survey import Survey
@@ -19,7 +19,8 @@ def sections(survey: Survey) -> Iterator[Section]:
         {
             "league": league,
             "is_grid": league_charts.is_grid(league),
-            "contrasts": survey.contrasts[league],
+            "is_ranked": not likeness.has_unlike_variants(league),
+            "contrasts": likeness.contrasts(survey, league),
             "ranking": Figure(league_charts.ranking(survey, league), emulated=league.emulated),
             "figures": sheets.figures(survey, league),
             "deferred": sheets.deferred_work(league),

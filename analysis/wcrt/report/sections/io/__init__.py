@@ -3,19 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wcrt.report import wording
+from wcrt.report import likeness, wording
 from wcrt.report.claims import claim_sheets, judge_all, tally
 from wcrt.report.section import Block, Section
 from wcrt.report.sections.io import claims, echo, images, storage
 from wcrt.report.sections.io.evidence import Evidence, gather
 from wcrt.stats.survey import Survey
 
-STUDY = "io"
-
 
 def sections(survey: Survey) -> Iterator[Section]:
     for evidence in gather(survey):
-        found = [_claims(evidence)] if STUDY in evidence.studies else []
+        found = [_claims(evidence)] if likeness.IO_STUDY in evidence.studies else []
         found += [section for topic in (storage, images, echo) for section in topic.sections(evidence)]
         for section in found:
             yield replace(section, headlines=wording.marked(survey, evidence.emulated, section.headlines))
