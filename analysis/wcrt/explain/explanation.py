@@ -88,8 +88,13 @@ def explain_from(run: Run, evidence: Evidence) -> Explanation:
     ranked = causes.rank(run, worst, typical_ns, causes.least_blamed_ns(median_ns, typical))
     standing = causes.standing(run, typical, typical_ns)
     notes = list(_notes(run, evidence, worst, typical))
-    measures, max_ns = run.headline.measures, run.headline.distribution.max_at_least_ns or 0
+    measures, max_ns = run.headline.measures, worst_ns(run)
     return Explanation(measures, worst, typical, typical_ns, median_ns, ranked, standing, notes, max_ns)
+
+
+def worst_ns(run: Run) -> int:
+    """What the worst case is known to reach, whether or not its row was kept."""
+    return run.headline.distribution.max_at_least_ns or 0
 
 
 def _obstacle(run: Run) -> str:
@@ -108,8 +113,7 @@ def _surroundings(span: Span) -> Range:
 
 
 def _notes(run: Run, evidence: Evidence, worst: Sequence[Cycle], typical: Sequence[Cycle]) -> Iterator[str]:
-    max_ns = run.headline.distribution.max_ns or 0
-    if max_ns > max((cycle.response_ns for cycle in worst), default=0):
+    if (max_ns := worst_ns(run)) > max((cycle.response_ns for cycle in worst), default=0):
         yield f"The very worst sample, {format_duration(max_ns)}, was lost or skipped, so is not here."
     if evidence.gaps:
         yield "perf lost events. The time that they fell in counts as unexplained."

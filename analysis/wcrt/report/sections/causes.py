@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from wcrt.explain import Explanation, can_explain, explain, story
+from wcrt.explain.explanation import worst_ns
 from wcrt.model.errors import WcrtError
 from wcrt.model.group import Group, League
 from wcrt.model.run import Run
@@ -21,9 +22,9 @@ def headlines(survey: Survey) -> Iterator[str]:
     league = survey.ranked_leagues[0]
     explained, _ = _worst_runs(league)
     if explained:
-        group, run, explanation = explained[0]
+        group, _, explanation = explained[0]
         sentence = story.sentence(explanation, group.label if len(league.groups) > 1 else "")
-        if _max_ns(run) < max(map(_max_ns, league.runs)):
+        if explanation.max_ns < max(map(worst_ns, league.runs)):
             sentence = f"The very worst run has no trace. Among those that do: {sentence}"
         yield sentence
 
@@ -40,15 +41,11 @@ def sections(survey: Survey) -> Iterator[Section]:
         yield Section("Causes", problems, template="causes.html", context={"parts": parts})
 
 
-def _max_ns(run: Run) -> int:
-    return run.headline.distribution.max_at_least_ns or 0
-
-
 def _worst_runs(league: League) -> tuple[list[_Explained], list[str]]:
     """Each group's worst run, worst first. A damaged trace must not cost the reader the whole report."""
     explained, problems = [], []
     for group in league.groups:
-        if run := max(filter(can_explain, group.runs), key=_max_ns, default=None):
+        if run := max(filter(can_explain, group.runs), key=worst_ns, default=None):
             try:
                 explanation = explain(run)
             except WcrtError as error:
@@ -56,7 +53,7 @@ def _worst_runs(league: League) -> tuple[list[_Explained], list[str]]:
                 continue
             if explanation.cycles:
                 explained.append((group, run, explanation))
-    return sorted(explained, key=lambda one: -_max_ns(one[1])), problems
+    return sorted(explained, key=lambda one: -one[2].max_ns), problems
 
 
 def _summary(explained: Sequence[_Explained]) -> Sheet:
