@@ -284,3 +284,12 @@ def test_reads_are_not_ranked_against_writes(study, kernels):
     assert "<figure>" not in worst_cases
     assert worst_cases.count('<span class="badge') == len(pairs)
     assert all(format_us(run.headline.distribution.max_ns) in worst_cases for run in survey.runs)
+
+
+@pytest.mark.parametrize(("batches", "given"), [((2, 32), False), ((1, 1), True)])
+def test_a_sweep_holds_the_batch_fixed_or_leaves_it_to_iobench(study, batches, given):
+    for depth, batch in zip((4, 64), batches, strict=True):
+        study.engine("uring", 100 * depth, options={"depth": depth, "batch": batch})
+    for manifest in study.folder.glob("*/run.json") if given else ():
+        edit_json(manifest, command=["iobench", "--batch=1"])
+    assert isinstance(study.sections["File I/O engines"].blocks[0], Figure)

@@ -60,6 +60,10 @@ class Case:
     def mean_ns(self) -> Spread | None:
         return Spread.of(map(mean_ns, self.valid_runs))
 
+    def was_given(self, option: str) -> bool:
+        """As opposed to chosen by the workload, which records both alike."""
+        return any(word.partition("=")[0] == f"--{option}" for word in self.runs[0].manifest.command)
+
     def apart_from(self, *options: str) -> tuple[tuple[str, str], ...]:
         """Equal for cases that differ in nothing else."""
         return _options(self.runs[0], options)

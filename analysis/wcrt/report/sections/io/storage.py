@@ -90,8 +90,8 @@ def _comparisons(cases: Sequence[Case], emulated: bool) -> Iterator[Figure]:
 
 def _sweeps(cases: Sequence[Case], emulated: bool) -> Iterator[Figure]:
     def held_fixed(case: Case) -> object:
-        is_usual = case["batch"] in (None, max(case["depth"] // 4, 1))
-        return case.apart_from("engine", "depth", "batch", *RING_FLAGS), None if is_usual else case["batch"]
+        batch = case["batch"] if case.was_given("batch") else None  # iobench's own follows the depth
+        return case.apart_from("engine", "depth", "batch", *RING_FLAGS), batch
 
     for same in partition((case for case in cases if case["engine"] in _QUEUED), held_fixed).values():
         if len({case["depth"] for case in same}) > 1:
