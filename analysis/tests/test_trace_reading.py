@@ -115,14 +115,16 @@ def test_a_timing_near_the_probes_cost_is_marked(tmp_path, took_us, too_small):
     assert "function-probes" in kinds(figures)
 
 
+@pytest.mark.parametrize("inner_tid", [415, 416])
 @pytest.mark.parametrize(("took_us", "too_small"), [(40, True), (50, False)])
-def test_the_probes_inside_a_call_count_against_it(tmp_path, took_us, too_small):
+def test_the_probes_inside_a_call_count_against_it(tmp_path, took_us, too_small, inner_tid):
     run = make_run(tmp_path, [US] * 100, probes="functions")
+    edit_json(run / "run.json", threads=[{"role": "task", "name": "pi", "tid": tid} for tid in (415, 416)])
     declare_functions(run, ["outer", "inner"], cost_ns=2 * US)
-    inner = [(us, "inner" if us % 2 else "inner__return") for us in range(1, 21)]
-    events = [(0, "outer"), *inner, (took_us, "outer__return")]
-    lines = [event_line(BOOT_NS + us * US, f"wcrt:{name}") for us, name in events]
-    add_window(run, lines + [event_line(BOOT_NS + us * US, "wcrt:inner", tid=9) for us in range(9)])
+    events = [(0, "outer", 415), (took_us, "outer__return", 415)]
+    for tid in (inner_tid, 9):
+        events += [(us, "inner" if us % 2 else "inner__return", tid) for us in range(1, 21)]
+    add_window(run, [event_line(BOOT_NS + us * US, f"wcrt:{name}", tid=tid) for us, name, tid in events])
     timings = stats_of(run)["functions"]
     assert (timings["outer"]["nested_calls"], timings["inner"]["nested_calls"]) == (10, 0)
     assert timings["outer"]["too_small"] == too_small

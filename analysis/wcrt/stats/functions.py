@@ -41,18 +41,17 @@ def calls(run: Run) -> pl.DataFrame:
     """Every whole call by the task and its writer: `function`, `tid`, `start_ns`, `duration_ns`, `nested`."""
     functions = [function for function in run.probe.functions if function.return_] if run.probe else []
     tids = [thread.tid for thread in run.threads("task", "writer") if thread.tid]
+    tasks = [thread.tid for thread in run.threads("task") if thread.tid]
     numbers = dict.fromkeys(("tid", START, DURATION, "nested"), pl.Int64)
     found = [pl.DataFrame(schema={"function": pl.String, **numbers})]
     for window in run.trace:
         if window.coverage.kind == "functions" and functions:
             events = window.read_events().select(
-                "time_ns",
-                "tid",
-                "event",
-                gaps=(pl.col("event") == LOST).cum_sum(),
-                nth=pl.int_range(pl.len()).over("tid"),
+                "time_ns", "tid", "event", gaps=(pl.col("event") == LOST).cum_sum()
             )
             events = events.filter(pl.col("tid").is_in(tids)) if tids else events
+            # One of the task's threads may be waiting for the others, and so for their probes.
+            events = events.with_columns(nth=pl.int_range(pl.len()).over(pl.col("tid").is_in(tasks)))
             found += [_paired(events, function) for function in functions]
     everything = pl.concat(found).unique(maintain_order=True)  # windows may overlap
     return everything.filter(_while_measuring(run)) if everything.height else everything
