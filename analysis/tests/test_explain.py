@@ -322,12 +322,25 @@ def test_the_command_says_that_a_run_is_invalid(tmp_path):
     assert json.loads(wcrt("explain", run, "--json").stdout)["findings"][0]["kind"] == "cut-short"
 
 
+def often_interrupted(trace):
+    trace.release()
+    for us in range(50, 5050, 10):
+        trace.interrupt(us, us + 3, "eth0")
+        trace.event(us + 4, "page-faults/period=1/")
+        trace.event(us + 5, "minor-faults/period=1/")
+        trace.event(us + 5, "page-faults/period=1/")
+        trace.event(us + 6, "minor-faults/period=1/")
+    trace.sleep(5100)
+
+
 def test_a_timeline_keeps_the_shares_of_causes_that_alternate_within_a_pixel(tmp_path):
-    cycle = explained(tmp_path, faulting, 5100).cycles[0]
-    bars = timeline(cycle).data.sort("from")
+    cycle = explained(tmp_path, often_interrupted, 5100).cycles[0]
+    bars = timeline(cycle).data
     drawn = bars.group_by("name").agg((pl.col("to") - pl.col("from")).sum())
     assert dict(drawn.rows()) == pytest.approx(parts_us(cycle))
-    assert (bars["from"][1:] >= bars["to"][:-1]).all()
+    own = bars.filter(lane=TASK.name).sort("from")
+    assert {"own_cpu", "page_faults"} <= set(own["name"][10:20])
+    assert (own["from"][1:] >= own["to"][:-1]).all()
     assert bars.height < len(cycle.slices) / 5
 
 
