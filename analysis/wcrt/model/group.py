@@ -169,7 +169,8 @@ def _league_key(run: Run) -> tuple[bool, bool, bool, str, str]:
     return run.function_probes, is_wake_up, run.emulated, run.headline.measures, workload
 
 
-def _origin(run: Run) -> Path:
+def origin(run: Run) -> Path:
+    """The folder within which a run has its repeats."""
     return run.found_in or (run.path.parent if run.study else run.path)
 
 
@@ -182,7 +183,7 @@ def _identity(run: Run) -> Hashable:
     if run.study:
         return (
             alike_probes,
-            _origin(run),
+            origin(run),
             run.study.study,
             run.study.kernel,
             run.study.tuning,
@@ -190,7 +191,7 @@ def _identity(run: Run) -> Hashable:
             run.study.settings,
         )
     exact = sorted((name, str(value)) for name, value in run.manifest.options.items() if name.endswith("_ns"))
-    return alike_probes, _origin(run), conditions(run), tuple(sorted(settings(run).items())), tuple(exact)
+    return alike_probes, origin(run), conditions(run), tuple(sorted(settings(run).items())), tuple(exact)
 
 
 def _named(groups: Sequence[Group]) -> tuple[Group, ...]:
@@ -226,7 +227,7 @@ def _what_differs(run: Run, runs: Sequence[Run]) -> str:
 
 def _told_apart(groups: list[Group]) -> tuple[Group, ...]:
     """Add to labels that are alike whatever keeps their groups from being repeats."""
-    origins = dict(zip(groups, short_names([_origin(group.runs[0]) for group in groups]), strict=True))
+    origins = dict(zip(groups, short_names([origin(group.runs[0]) for group in groups]), strict=True))
     common = set.intersection(*(set(_cmdline(group.runs[0])) for group in groups))
     traits: tuple[Callable[[Group], str], ...] = (
         lambda group: group.runs[0].manifest.host.board,

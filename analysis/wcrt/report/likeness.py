@@ -1,9 +1,8 @@
 """Which runs a section may set side by side, beyond what groups and leagues settle."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
-from wcrt.model.group import Group, League, partition, short_names
+from wcrt.model.group import Group, League, origin, partition, short_names
 from wcrt.model.run import Run
 from wcrt.stats.survey import Contrast, Survey
 
@@ -32,7 +31,7 @@ def own_runs(survey: Survey) -> list[Run]:
 
 def sources(runs: Sequence[Run]) -> dict[Run, str]:
     """Each run's label, or else the name of the folder within which it has its repeats."""
-    names = short_names([_folder(run) for run in runs])
+    names = short_names([origin(run) for run in runs])
     return {run: run.label or name for run, name in zip(runs, names, strict=True)}
 
 
@@ -55,10 +54,6 @@ def by_place(
 
 def _variants(group: Group) -> frozenset[str | None]:
     return frozenset(run.study.variant for run in group.runs if run.study)
-
-
-def _folder(run: Run) -> Path:
-    return run.found_in or (run.path.parent if run.study else run.path)
 
 
 def _host(run: Run) -> tuple[str, ...]:
