@@ -81,9 +81,7 @@ bool data_is_ours(int fd)
 	       !memcmp(start, MAGIC, sizeof(start));
 }
 
-off_t data_offset(int64_t n)
+off_t data_offset(int64_t index)
 {
-	int64_t index = n % job.blocks;
-
 	return (order ? order[index] : index) * job.block;
 }

@@ -23,5 +23,5 @@ int data_check(const char *path, const char *block, off_t offset, enum author au
 
 bool data_is_ours(int fd);
 
-/* The offset of the nth operation. Each pass visits every block once. */
-off_t data_offset(int64_t n);
+/* The offset of an operation, by its place in the pass. A pass visits every block once. */
+off_t data_offset(int64_t index);

@@ -14,23 +14,25 @@
 
 static struct engine engine;
 static struct stream *stream;
-static int64_t issued, done, latency_ns;
+static int64_t issued, place_in_pass, done, latency_ns;
 
-/* Returns the time at which the new requests start. */
-static int64_t fill_queue(int64_t operations)
+/* Returns the time at which the new requests start: known_ns, or now if that is 0. */
+static int64_t fill_queue(int64_t operations, int64_t known_ns)
 {
 	unsigned first = engine.queued_count;
 	struct request *request;
 	int64_t now;
 
 	while (issued < operations && (request = engine_take(&engine))) {
-		request->offset = data_offset(issued++);
+		request->offset = data_offset(place_in_pass);
+		place_in_pass = place_in_pass + 1 < job.blocks ? place_in_pass + 1 : 0;
+		issued++;
 		request->length = job.block;
 		if (job.writing)
 			data_move(request->data, request->offset);
 		engine_queue(&engine, request);
 	}
-	now = now_ns();
+	now = known_ns ?: now_ns();
 	for (unsigned i = first; i < engine.queued_count; i++)
 		engine.queued[i]->start_ns = now;
 	return now;
@@ -53,12 +55,15 @@ static void run_operations(void)
 {
 	int64_t until_ns = job.duration_ns ? now_ns() + job.duration_ns : INT64_MAX;
 	int64_t operations = job.operations ?: INT64_MAX;
+	/* With no data to stamp or check, the end of an operation is the start of the next. */
+	bool back_to_back = engine.depth == 1 && !job.writing && !job.verify;
+	int64_t end_ns = 0;
 
 	while (issued < operations || engine.outstanding) {
-		int64_t start_ns = fill_queue(operations);
+		int64_t start_ns = fill_queue(operations, back_to_back ? end_ns : 0);
 		int count = engine_turn(&engine, job.batch);
-		int64_t end_ns = now_ns();
 
+		end_ns = now_ns();
 		if (count < 0)
 			return;
 		for (int i = 0; i < count; i++)

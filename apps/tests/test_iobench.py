@@ -5,6 +5,7 @@ import shutil
 import signal
 import struct
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -109,6 +110,16 @@ def test_the_facts_agree_with_the_rows(iobench, engine):
         depth += step
         peak = max(peak, depth)
     assert peak == (8 if engine in QUEUED else 1)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_single_reads_leave_no_gap_unless_they_are_checked(iobench, engine):
+    def gaps_ns(*flags):
+        rows = iobench("--engine", engine, "--depth", 1, *flags).succeeded().rows
+        return {after["start_ns"] - row["start_ns"] - row["duration_ns"] for row, after in pairwise(rows)}
+
+    assert gaps_ns() == {0}
+    assert max(gaps_ns("--verify")) > 0
 
 
 @pytest.mark.parametrize("work", ["--engine=sync", "--engine=uring", "--engine=libaio", "--copy=splice"])
