@@ -24,8 +24,8 @@ PATTERNS = ["randread", "read", "randwrite", "write"]
 MODES = ["cached", "direct"]
 SIZE, BLOCK, DEPTH, BATCH = "128M", "4K", 64, 16
 # A shared machine's speed wanders as much over 5 s as over 50 ms, so a longer run is no steadier, but one
-# in slices is. With O_DIRECT both tools wait for the same disk, and the ratio lies nearer to its target.
-SLICES = {"cached": 2, "direct": 4}
+# in slices is.
+SLICES = 4
 CPU = max(os.sched_getaffinity(0))
 
 
@@ -112,9 +112,7 @@ def main() -> int:
     parser.add_argument("--engine", nargs="+", choices=FIO_ENGINES, default=list(FIO_ENGINES))
     parser.add_argument("--pattern", nargs="+", choices=PATTERNS, default=PATTERNS)
     parser.add_argument("--rounds", type=int, default=5, help="runs of each tool (default %(default)s)")
-    parser.add_argument(
-        "--slices", type=int, help=f"in a run, in turn with the other tool's (default {SLICES})"
-    )
+    parser.add_argument("--slices", type=int, default=SLICES, help="in a run (default %(default)s)")
     parser.add_argument(
         "--duration", default="1s", help="of a slice; less is unfair to fio (default %(default)s)"
     )
@@ -129,15 +127,9 @@ def main() -> int:
         f"{'ratio':>7}{'target':>8}"
     )
     with tempfile.TemporaryDirectory(dir=arguments.dir) as folder:
+        file = Path(folder, "data")
         passes = [
-            measure(
-                case,
-                Path(folder, "data"),
-                arguments.rounds,
-                arguments.slices or SLICES[case.mode],
-                arguments.duration,
-            )
-            for case in cases
+            measure(case, file, arguments.rounds, arguments.slices, arguments.duration) for case in cases
         ]
     load = f"Load average {os.getloadavg()[1]:.1f} on {os.cpu_count()} CPUs."
     print(f"{sum(passes)} of {len(passes)} pass. {load}")
