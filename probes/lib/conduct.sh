@@ -4,28 +4,8 @@
 workload_pid=
 workload_status=2
 began=
-load_pid=
-load_survived=true
 watch_pid=
 interrupted=
-
-# save_json PATH MEMBER...
-save_json() {
-	saved=$1
-	shift
-	{ "$tool" object "$@" >"$saved.tmp" && mv "$saved.tmp" "$saved"; } 2>/dev/null && return
-	rm -f "$saved.tmp"
-	return 1
-}
-
-# save_record OUTCOME
-save_record() {
-	# shellcheck disable=SC2086 # a list of words
-	save_json "$out/probe.json" "script=$script" "command:=$command_json" "outcome=$1" "probes=$probes" \
-		"scope=$scope" "governor=$governor" "missing_events:=$("$tool" array $missing_events)" \
-		"load:={\"kind\": \"$load\", \"seed\": $load_seed, \"duty\": $load_duty, \"survived\": $load_survived}" \
-		"functions:=[$functions_json]" "probe_cost_ns:=$probe_cost_ns" "event_cost_ns:=$event_cost_ns"
-}
 
 # launch COMMAND...: the process exists, so perf can attach, but waits for open_gate.
 # Until then it runs errands: a word sent to the gate is a wcrt-tool command, run as its child.
@@ -52,22 +32,6 @@ run_errand() {
 		kill -0 "$workload_pid" 2>/dev/null && sleep 0.1 || return
 	done
 	[ "$noted" != null ]
-}
-
-start_load() {
-	[ "$load" != none ] || return 0
-	spawn "$bin/wcrt-load" --kind "$load" --seed "$load_seed" --duty "$load_duty" --dir "$scratch" \
-		2>"$work/load.log"
-	load_pid=$!
-}
-
-stop_load() {
-	[ -n "$load_pid" ] || return 0
-	end_process TERM "$load_pid" && return
-	# 143: the workload was over before the load had set up its signals.
-	[ "$reaped" != 143 ] || [ "$workload_status" != 0 ] || return 0
-	load_survived=false
-	[ "$workload_status" != 0 ] || say "Warning: the load died during the run. $(head -n 1 "$work/load.log")"
 }
 
 # A running workload reports the signal itself, once it has saved what it measured.

@@ -27,6 +27,10 @@ fi
 . "$probes_dir/lib/uprobes.sh"
 # shellcheck source=probes/lib/trace.sh
 . "$probes_dir/lib/trace.sh"
+# shellcheck source=probes/lib/load.sh
+. "$probes_dir/lib/load.sh"
+# shellcheck source=probes/lib/record.sh
+. "$probes_dir/lib/record.sh"
 # shellcheck source=probes/lib/conduct.sh
 . "$probes_dir/lib/conduct.sh"
 
