@@ -45,10 +45,9 @@ check_workload() {
 launch_workload() {
 	if [ -n "$self_timed" ]; then
 		shift
-		launch env WCRT_ATTACH_OUT="$out" WCRT_ATTACH_STALLS="$work/stalls" \
-			${dedicated:+WCRT_ATTACH_SPOOL=memory} "$@"
+		launch env WCRT_ATTACH_OUT="$out" WCRT_ATTACH_STALLS="$work/stalls" "$@"
 	else
-		launch "$app" --progress --stalls "$work/stalls" ${dedicated:+--spool memory} --out "$out" "$@"
+		launch "$app" --progress --stalls "$work/stalls" --out "$out" "$@"
 		# The app removes its probes itself, unless it is killed.
 		note group "wcrt_$workload_pid"
 	fi

@@ -13,7 +13,7 @@ record_events sched:sched_switch sched:sched_waking
 
 # It has no --file.
 launch_workload() {
-	launch "$app" --progress --stalls "$work/stalls" ${dedicated:+--spool memory} "$@" --out "$out"
+	launch "$app" --progress --stalls "$work/stalls" "$@" --out "$out"
 }
 
 main "$@"

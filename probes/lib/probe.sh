@@ -81,8 +81,7 @@ launch_workload() {
 }
 
 launch_app() {
-	launch "$app" --progress --stalls "$work/stalls" --file "$scratch/$workload.out" \
-		${dedicated:+--spool memory} "$@" --out "$out"
+	launch "$app" --progress --stalls "$work/stalls" --file "$scratch/$workload.out" "$@" --out "$out"
 }
 
 # Hook: the workload exists as $workload_pid but has not begun.
