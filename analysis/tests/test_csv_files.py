@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from wcrt_command import kinds, refusal, stats_of
 
-from wcrt.readers import files, read
+from wcrt.readers import read
+from wcrt.readers.formats import document
 
 TICKS = "".join(f"{1000 * n + n % 7}.5,0.9\n" for n in range(30))
 
@@ -126,7 +127,7 @@ def test_timestamps_give_the_length(tmp_path):
 
 
 def test_rows_survive_the_seams_between_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_BLOCK", 1000)
+    monkeypatch.setattr(document, "_BLOCK", 1000)
     raw = np.random.default_rng(0).integers(1, 10**6, 2000)
     path = saved(tmp_path, "latency_ns\r\n" + "".join(f"{value}\r\n" for value in raw))
     assert read(path).headline.rows().rows() == list(enumerate(raw))

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from wcrt_command import kinds, refusal, stats_of
 
-from wcrt.readers import files
+from wcrt.readers.formats import document
 
 THREADS = [[5, 5, 6, 9, 31], [5, 7, 7, 8, 9000]]
 threads = st.lists(
@@ -157,11 +157,11 @@ def test_an_fsync_longer_than_any_io_is_pointed_out(tmp_path):
         (b"PK\x03\x04sheet", "spreadsheet"),
         (b"PERFILE2", "perf.data"),
         (b"<!DOCTYPE html>\n1\n", "HTML"),
-        (b'{"latency": [1, 2]}', "neither cyclictest's nor fio's"),
+        (b'{"latency": [1, 2]}', "not cyclictest's"),
         (b"Dear reader,\nnothing here.\n", "holds no latencies"),
         (gzip.compress(b"latency_us\n" + b"12\n" * 999)[:-12], "cut off"),
         (b"\x1f\x8bnot gzip at all", "damaged gzip"),
-        (gzip.compress(b"\n" * 2**20) * 4000, "is empty"),
+        (gzip.compress(b"\n" * 2**20) * 4000, "unpacks to over"),
         (b"latency_us\n1\n" + b"1" * 9 * 2**20, "a line of over"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -174,7 +174,7 @@ def test_what_holds_no_latencies_is_refused(tmp_path, content, complaint):
 def test_an_enormous_file_is_refused_unread(tmp_path):
     with (tmp_path / "file").open("wb") as file:
         file.write(b"latency_us\n1\n")
-        file.truncate(files.STREAM_LIMIT + 1)
+        file.truncate(document.STREAM_LIMIT + 1)
     assert "the limit" in refusal("stats", tmp_path / "file")
 
 

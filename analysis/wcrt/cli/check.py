@@ -12,6 +12,7 @@ from wcrt.cli.options import (
     Decimal,
     Exit,
     Labels,
+    Length,
     Paths,
     Unit,
     print_json,
@@ -32,13 +33,16 @@ def check(
     column: Column = None,
     unit: Unit = None,
     decimal: Decimal = None,
+    length: Length = None,
 ) -> None:
     """Say whether a deadline was met (exit 0), missed (1), or the evidence is inconclusive (3)."""
     from wcrt.report import export, terminal
     from wcrt.stats.survey import Survey
 
     deadline_ns, rate = None if deadline is None else parse_duration(deadline), _parse_rate(miss_rate)
-    survey = Survey(read_runs(paths, unit, column, decimal, labels), deadline_ns=deadline_ns, miss_rate=rate)
+    survey = Survey(
+        read_runs(paths, unit, column, decimal, length, labels), deadline_ns=deadline_ns, miss_rate=rate
+    )
     groups = survey.decisive_groups
     unjudged = [group for group in survey.groups if group not in groups]
     for group in unjudged:

@@ -15,6 +15,7 @@ from wcrt.cli.options import (
     Decimal,
     Exit,
     Labels,
+    Length,
     Paths,
     Unit,
     print_json,
@@ -58,6 +59,7 @@ def compare(
     column: Column = None,
     unit: Unit = None,
     decimal: Decimal = None,
+    length: Length = None,
 ) -> None:
     """Set worst cases side by side, and say which is better, worse or cannot be told."""
     from wcrt import report
@@ -67,9 +69,9 @@ def compare(
     if tolerance and not baseline:
         raise WcrtError("--tolerance needs --baseline")
     deadline_ns = None if deadline is None else parse_duration(deadline)
-    old = read_runs(baseline or [], unit, column, decimal)
+    old = read_runs(baseline or [], unit, column, decimal, length)
     old = [run if run.study or run.found_in else replace(run, label="baseline") for run in old]
-    runs = read_runs(paths, unit, column, decimal, labels)
+    runs = read_runs(paths, unit, column, decimal, length, labels)
     survey = Survey(runs, baseline=old, deadline_ns=deadline_ns, command=shlex.join(["wcrt", *sys.argv[1:]]))
     for output in outputs or []:
         report.check_output(output, survey.runs)

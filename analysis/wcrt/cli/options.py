@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wcrt.model.errors import WcrtError
+from wcrt.model.units import parse_duration
 
 if TYPE_CHECKING:
     from wcrt.model.run import Run
@@ -53,6 +54,12 @@ Unit = Annotated[Units | None, typer.Option(help="The unit of the file's numbers
 Decimal = Annotated[
     Marks | None, typer.Option(help="What marks decimals in the file.", rich_help_panel=_FILES)
 ]
+Length = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME", help="How long each file's run lasted, such as 12h.", rich_help_panel=_FILES
+    ),
+]
 Column = Annotated[
     str | None,
     typer.Option(
@@ -77,13 +84,19 @@ def read_runs(
     unit: Units | None,
     column: str | None,
     decimal: Marks | None,
+    length: str | None,
     labels: list[str] | None = None,
 ) -> "list[Run]":
     from dataclasses import replace
 
     from wcrt.readers import Hints, read_all
 
-    hints = Hints(unit and unit.value, column, decimal and decimal.value)
+    hints = Hints(
+        unit and unit.value,
+        column,
+        decimal and decimal.value,
+        None if length is None else parse_duration(length),
+    )
     if not labels:
         return read_all(paths, hints)
     if len(labels) not in (1, len(paths)) or not all(labels):

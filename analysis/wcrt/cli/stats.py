@@ -1,13 +1,18 @@
 """wcrt stats"""
 
-from wcrt.cli.options import AsJson, Column, Decimal, Paths, Unit, print_json, read_runs
+from wcrt.cli.options import AsJson, Column, Decimal, Length, Paths, Unit, print_json, read_runs
 
 
 def stats(
-    paths: Paths, as_json: AsJson = False, column: Column = None, unit: Unit = None, decimal: Decimal = None
+    paths: Paths,
+    as_json: AsJson = False,
+    column: Column = None,
+    unit: Unit = None,
+    decimal: Decimal = None,
+    length: Length = None,
 ) -> None:
     """Print the worst case, percentiles and misses of each run or file."""
-    runs = read_runs(paths, unit, column, decimal)
+    runs = read_runs(paths, unit, column, decimal, length)
     if as_json:
         from wcrt.report.export import run_json
 

@@ -43,6 +43,8 @@ class Distribution:
     """Percentiles that the bins cannot give: another tool's, or ours from a second reading."""
     max_floor_ns: int | None = None
     """What the maximum is known to reach, beyond what the bins show."""
+    samples_floor: int = 0
+    """How many samples there must have been, where `samples` is None."""
 
     @classmethod
     def of(cls, samples_ns: ArrayLike) -> "Distribution":
@@ -131,8 +133,11 @@ class Distribution:
             certain += self.overflows or 0
         if (self.max_at_least_ns or 0) > limit_ns:
             certain = max(certain, 1)
-        possible = int(self.counts[first:].sum()) + (self.overflows or 0) + self.lost
-        return certain, self.samples == 0 or (self.ranked is not None and certain == possible)
+        is_all = self.ranked is not None and certain == self.count_possibly_above(limit_ns)
+        return certain, self.samples == 0 or is_all
+
+    def count_possibly_above(self, limit_ns: int) -> int:
+        return int(self.counts[self.high_ns > limit_ns].sum()) + (self.overflows or 0) + self.lost
 
     def _value_of(self, rank: int) -> int:
         return int(self.high_ns[self._bin_of(rank)])
@@ -170,6 +175,7 @@ def pool(parts: Sequence[Distribution]) -> Distribution:
         overflow_from_ns=overflow_from_ns or 0,
         lost=sum(part.lost for part in parts),
         max_floor_ns=max((part.max_at_least_ns or 0 for part in parts), default=None),
+        samples_floor=sum(part.samples or part.samples_floor for part in parts),
     )
 
 

@@ -101,6 +101,7 @@ class Load(Record):
     seed: int | None = None
     duty: int | None = None
     survived: bool | None = None
+    worked: bool | None = None
 
 
 class ProbedFunction(Record):
@@ -132,6 +133,7 @@ class Coverage(Record):
     scope: str = ""
     events: tuple[str, ...] = ()
     covered_ns: tuple[tuple[Count, Count], ...] = ()
+    lines: Count | None = None
     lost: Count = 0
 
 

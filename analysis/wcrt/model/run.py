@@ -70,11 +70,16 @@ class Run:
 
     @property
     def deadline_ns(self) -> int | None:
+        return self.deadline_of(self.headline)
+
+    def deadline_of(self, table: Table) -> int | None:
         """The study's if it has one, else the workload's own."""
-        is_own_headline = self.headline.name == self.manifest.headline
-        return (
-            self.study.deadline_ns if self.study and is_own_headline else None
-        ) or self.headline.deadline_ns
+        is_own_headline = table.name == self.manifest.headline
+        return (self.study.deadline_ns if self.study and is_own_headline else None) or table.deadline_ns
+
+    @property
+    def other_tables(self) -> list[Table]:
+        return [table for table in self.tables.values() if table is not self.headline]
 
     def threads(self, *roles: str) -> list[Thread]:
         return [thread for thread in self.manifest.threads if thread.role in roles]

@@ -43,6 +43,13 @@ class Table:
     """Where it is stored, for messages."""
     timed: bool = True
     """False when the source has no clock, so that `start_ns` only numbers the rows."""
+    off_grid: bool = False
+    """The calls did not keep to the period that their releases were estimated from."""
+
+    @property
+    def is_estimate(self) -> bool:
+        """Then each span is only a floor; or, when `off_grid`, not even that."""
+        return self.measures.startswith("estimated ")
 
     @property
     def has_every_row(self) -> bool:
@@ -104,6 +111,7 @@ class Table:
             read_rows=read_rows,
             source=self.source,
             timed=self.timed,
+            off_grid=self.off_grid,
         )
 
     def _empty(self, columns: Sequence[str]) -> pl.DataFrame:

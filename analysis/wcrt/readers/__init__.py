@@ -7,15 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from wcrt.model.errors import WcrtError
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import RUN_FOLDER, Finding, Run, Severity
 from wcrt.model.table import Table
-from wcrt.readers.folder import is_run, read_folder, read_manifest
+from wcrt.model.units import format_duration
+from wcrt.readers.folder import is_run, is_what_remains_of_a_run, read_folder, read_manifest
 from wcrt.readers.formats import read_file
 from wcrt.readers.hints import Hints
 
 __all__ = ["Hints", "read", "read_all"]
-
-_SEARCH_DEPTH = 5
 
 
 def read(path: Path | str, hints: Hints | None = None) -> Run:
@@ -31,6 +30,8 @@ def read(path: Path | str, hints: Hints | None = None) -> Run:
     if hints.unit and not any(finding.kind == "unit" for finding in run.findings):
         unused = Finding("unit", Severity.NOTE, "It states its own unit, so --unit was not applied.")
         run = replace(run, findings=(*run.findings, unused))
+    if hints.length_ns:
+        run = _lasting(run, hints.length_ns)
     return _showing(run, hints.column) if hints.column else run
 
 
@@ -40,35 +41,45 @@ def read_all(paths: Iterable[Path | str], hints: Hints | None = None) -> list[Ru
     for path in map(Path, paths):
         if not path.is_dir() or is_run(path):
             runs.append(read(path, hints))
-        elif found := list(_runs_under(path, _SEARCH_DEPTH)):
+        elif found := list(_runs_under(path, {path.resolve()})):
             runs += [replace(read(run, hints), found_in=path) for run in found]
         else:
             raise WcrtError(f"{path}: holds no run (no run.json in it); name other tools' files one by one")
     return runs
 
 
+def _lasting(run: Run, length_ns: int) -> Run:
+    if run.length_ns or run.format == RUN_FOLDER:
+        unused = Finding("length", Severity.NOTE, "It tells its own length, so --length was not applied.")
+        return replace(run, findings=(*run.findings, unused))
+    told = Finding("length", Severity.NOTE, f"It lasted {format_duration(length_ns)}, as --length says.")
+    return replace(run, length_ns=length_ns, findings=(*run.findings, told))
+
+
 def _with_its_host(run: Run) -> Run:
-    """One file of a run folder is in that run's time, which may be emulated."""
+    """One file of a run folder is in that run's time, which may be emulated, and is not the whole run."""
     for folder in filter(is_run, run.path.resolve().parents[:3]):
         with suppress(WcrtError):  # another tool's run.json
             host = read_manifest(folder / "run.json").host
-            return replace(run, manifest=run.manifest.model_copy(update={"host": host}))
+            part = Finding("part", Severity.INVALID, f"It is one file of a run: name the whole, {folder}.")
+            manifest = run.manifest.model_copy(update={"host": host})
+            return replace(run, manifest=manifest, findings=(*run.findings, part))
     return run
 
 
-def _runs_under(folder: Path, depth: int) -> Iterator[Path]:
-    for child in sorted(folder.iterdir(), key=_natural_order):
-        # Transfers in progress are hidden, and a link such as `latest` would count a run twice.
-        if child.name.startswith(".") or not child.is_dir() or _links_within(child, folder):
+def _runs_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Each once, and not by a link such as `latest` where it has a name of its own."""
+    for child in sorted(folder.iterdir(), key=lambda path: (path.is_symlink(), _natural_order(path))):
+        # Transfers in progress are hidden.
+        if child.name.startswith((".", "__MACOSX")) or not child.is_dir() or child.resolve() in seen:
             continue
+        seen.add(child.resolve())
         if is_run(child):
             yield child
-        elif depth > 1 and not child.is_symlink():
-            yield from _runs_under(child, depth - 1)
-
-
-def _links_within(child: Path, folder: Path) -> bool:
-    return child.is_symlink() and child.resolve().is_relative_to(folder.resolve())
+        elif is_what_remains_of_a_run(child):
+            raise WcrtError(f"{child}: is a run that has lost its run.json: copy it again, or move it away")
+        elif not (child.is_symlink() and folder.resolve().is_relative_to(child.resolve())):
+            yield from _runs_under(child, seen)
 
 
 def _natural_order(path: Path) -> str:

@@ -1,15 +1,14 @@
-"""Bounded reading of files that may be gzipped, cut off, enormous or not text at all."""
+"""Bounded reading of files that may be gzipped, cut off or enormous."""
 
-import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
-from io import BufferedIOBase, IncrementalNewlineDecoder
+from io import BufferedIOBase, BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any, TypeVar
 
+from charset_normalizer import from_bytes
 from isal import igzip, igzip_lib
 from pydantic import ValidationError
 
@@ -19,21 +18,12 @@ from wcrt.model.records import Record
 MIB = 1 << 20
 WHOLE_FILE_LIMIT = 64 * MIB
 """For what is parsed at once: JSON and histograms."""
-STREAM_LIMIT = 8192 * MIB
-LINE_LIMIT = MIB
 
 _EXPANSION_LIMIT = 200
-_BLOCK = 4 * MIB
-_HEAD = 256 * 1024
-_JSON_OBJECT = re.compile(r'^[ \t]*(\{)\s*"', re.MULTILINE)
+_HELD_UNCHECKED = 16 * MIB
+_SAMPLE = 64 * 1024
+_WHOLE_CHARACTERS = re.compile(rb"(?:..)*.[\0-\x7f]", re.DOTALL)
 _GZIP_MAGIC = b"\x1f\x8b"
-_OTHER_ARCHIVES = {
-    b"PK\x03\x04": "a zip archive or a spreadsheet: unpack it, or save the sheet as CSV",
-    b"\xfd7zXZ": "compressed with xz: unpack it first",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd: unpack it first",
-    b"BZh9": "compressed with bzip2: unpack it first",
-    b"PERFILE2": "a perf.data file, which holds no latencies: record with a script from probes/",
-}
 
 R = TypeVar("R", bound=Record)
 
@@ -44,41 +34,67 @@ _DAMAGED_GZIP: Any = (igzip.BadGzipFile, igzip_lib.IsalError)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BufferedIOBase]:
+def opened(path: Path, *, salvage: bool = False) -> Iterator[BufferedIOBase]:
+    """The content, unpacked. With `salvage`, a gzip file that was cut off gives what it has."""
     try:
         if path.exists() and not path.is_file():
             raise WcrtError(f"{path}: not a regular file (save a pipe's output to a file first)")
         with path.open("rb") as file:
             yield _unpacked(file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+    except EOFError:
+        if not salvage:
+            raise WcrtError(f"{path}: the gzip data is cut off: copy the file again") from None
     except _DAMAGED_GZIP as error:
         raise WcrtError(f"{path}: damaged gzip data ({error}): copy the file again") from None
     except OSError as error:
         raise WcrtError(f"{path}: cannot read it: {error.strerror}") from None
 
 
-def byte_blocks(path: Path, limit: int, *, salvage: bool = False) -> Iterator[bytes]:
-    """The content, unpacked. With `salvage`, a gzip file that was cut off gives what it has."""
+def scan(path: Path, limit: int, *, salvage: bool = False) -> Iterator[bytes]:
+    """Blocks of at most 1 MiB, up to the one that passes a limit."""
     size = 0
-    with _opened(path) as file:
+    with opened(path, salvage=salvage) as file:
         stored = path.stat().st_size
-        believable = max(WHOLE_FILE_LIMIT, _EXPANSION_LIMIT * stored)
-        try:
-            while block := file.read1(_BLOCK):
-                size += len(block)
-                if size > believable:
-                    raise WcrtError(
-                        f"{path}: unpacks to over {_EXPANSION_LIMIT} times its size, as no samples do"
-                    )
-                if max(size, stored) > limit:
-                    raise WcrtError(f"{path}: holds more than {limit // MIB:,} MiB, the limit for its kind")
-                yield block
-        except EOFError:
-            if not salvage:
-                raise WcrtError(f"{path}: the gzip data is cut off: copy the file again") from None
+        while block := file.read1(MIB):
+            size += len(block)
+            if size > max(WHOLE_FILE_LIMIT, _EXPANSION_LIMIT * stored):
+                raise WcrtError(
+                    f"{path}: unpacks to over {_EXPANSION_LIMIT} times its size, as no samples do"
+                )
+            if max(size, stored) > limit:
+                raise WcrtError(f"{path}: holds more than {limit // MIB:,} MiB, the limit for its kind")
+            yield block
+
+
+def byte_blocks(path: Path, limit: int, *, salvage: bool = False) -> Iterator[bytes]:
+    """For those who keep what they read: a file past a limit is refused before it fills the memory."""
+    size = 0
+    for block in scan(path, limit, salvage=salvage):
+        if size <= _HELD_UNCHECKED < size + len(block):
+            sum(map(len, scan(path, limit, salvage=salvage)))
+        size += len(block)
+        yield block
 
 
 def read_bytes(path: Path, limit: int = WHOLE_FILE_LIMIT, *, salvage: bool = False) -> bytes:
     return b"".join(byte_blocks(path, limit, salvage=salvage))
+
+
+def as_text(file: Any) -> TextIOWrapper:
+    """With Unix line ends and no byte order mark, whatever it was saved as."""
+    sample = file.read(_SAMPLE)
+    file.seek(0)
+    if len(sample) == _SAMPLE and (whole := _WHOLE_CHARACTERS.match(sample)):
+        sample = whole[0]
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    found = from_bytes(sample, cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
+    return TextIOWrapper(
+        file, found.encoding if found and found.encoding != "utf_8" else "utf-8-sig", "replace"
+    )
+
+
+def read_text(path: Path, limit: int = WHOLE_FILE_LIMIT, *, salvage: bool = False) -> str:
+    return as_text(BytesIO(read_bytes(path, limit, salvage=salvage))).read()
 
 
 def whole_lines(data: bytes) -> bytes:
@@ -88,12 +104,12 @@ def whole_lines(data: bytes) -> bytes:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(read_bytes(path).decode("utf-8-sig", "replace"))
+        return json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
-        raise _bad_json(path, error) from None
+        raise bad_json(path, error) from None
 
 
-def _bad_json(path: Path, why: object) -> WcrtError:
+def bad_json(path: Path, why: object) -> WcrtError:
     return WcrtError(f"{path}: damaged or unfinished JSON ({why}): copy the file again")
 
 
@@ -104,75 +120,3 @@ def validated(path: Path, kind: type[R], value: Any) -> R:
         first = error.errors()[0]
         where = ".".join(str(step) for step in first["loc"]) or "the top level"
         raise WcrtError(f"{path}: {where}: {first['msg'].lower()}") from None
-
-
-class Document:
-    """Another tool's file as text with Unix line ends, whatever it was saved as."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    def error(self, message: str) -> WcrtError:
-        return WcrtError(f"{self.path}: {message}")
-
-    @cached_property
-    def head(self) -> str:
-        """Enough whole lines to tell the format by."""
-        first = next(self.blocks(), "")
-        return first if len(first) <= _HEAD else first[: first.rfind("\n", 0, _HEAD) + 1 or _HEAD]
-
-    def text(self) -> str:
-        return "".join(self._decoded(WHOLE_FILE_LIMIT))
-
-    def json_objects(self) -> list[Any]:
-        """At least one. Tools print their other output before, between and after them."""
-        text, objects, end = self.text(), [], 0
-        try:
-            while start := _JSON_OBJECT.search(text, end):
-                found, end = json.JSONDecoder().raw_decode(text, start.start(1))
-                objects.append(found)
-        except (ValueError, RecursionError) as error:
-            raise _bad_json(self.path, error) from None
-        if not objects:
-            raise _bad_json(self.path, "no object starts in it")
-        return objects
-
-    def blocks(self) -> Iterator[str]:
-        """Megabytes of whole lines at a time. Only the last may lack its line end."""
-        pending = ""
-        for text in self._decoded(STREAM_LIMIT):
-            pending += text
-            if len(pending) >= _BLOCK:
-                # A first block with no line end goes to the recognisers: JSON may be one long line.
-                cut = pending.rfind("\n") + 1 or len(pending)
-                yield pending[:cut]
-                if len(pending) - pending.rfind("\n") > LINE_LIMIT:
-                    raise self.error(
-                        f"has a line of over {LINE_LIMIT // MIB} MiB, so it is no list of samples"
-                    )
-                pending = pending[cut:]
-        if pending:
-            yield pending
-
-    def _decoded(self, limit: int) -> Iterator[str]:
-        decoder = IncrementalNewlineDecoder(codecs.getincrementaldecoder(self._encoding)("replace"), True)
-        for block in byte_blocks(self.path, limit):
-            text = decoder.decode(block)
-            if "\0" in text:
-                raise self.error("holds binary data: wcrt reads run folders and text files, plain or gzipped")
-            yield text
-        yield decoder.decode(b"", final=True)
-
-    @cached_property
-    def _encoding(self) -> str:
-        start = next(byte_blocks(self.path, STREAM_LIMIT), b"")[:_HEAD]
-        for magic, advice in _OTHER_ARCHIVES.items():
-            if start.startswith(magic):
-                raise self.error(f"is {advice}")
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        try:
-            codecs.getincrementaldecoder("utf-8")().decode(start)
-        except UnicodeDecodeError:
-            return "cp1252"
-        return "utf-8-sig"

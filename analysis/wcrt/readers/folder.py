@@ -12,7 +12,8 @@ from wcrt.model.table import Table
 from wcrt.model.trace import Window
 from wcrt.readers import perf_script
 from wcrt.readers.chunks import Chunks, chunk_files, read_integers
-from wcrt.readers.files import MIB, WHOLE_FILE_LIMIT, R, read_bytes, read_json, validated
+from wcrt.readers.damage import damage
+from wcrt.readers.files import MIB, WHOLE_FILE_LIMIT, R, read_json, read_text, validated
 from wcrt.readers.formats import read_file
 from wcrt.readers.hints import Hints
 
@@ -36,6 +37,10 @@ def is_run(path: Path) -> bool:
     return (path / "run.json").exists()
 
 
+def is_what_remains_of_a_run(path: Path) -> bool:
+    return (path / "end.json").exists() or any(path.glob("samples/*/*.csv*"))
+
+
 def read_folder(path: Path) -> Run:
     manifest = read_manifest(path / "run.json")
     ending = _optional(path / "end.json", Ending)
@@ -56,7 +61,7 @@ def read_folder(path: Path) -> Run:
         system=_system(path / "system"),
         trace=_windows(path / "trace"),
         length_ns=_length_ns(ending),
-        findings=tuple(findings),
+        findings=(*findings, *damage(path, manifest, ending)),
     )
 
 
@@ -84,7 +89,7 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def _optional(path: Path, kind: type[R]) -> R | None:
-    # A power cut can leave a renamed file with no content, which says no more than an absent one.
+    # A power cut can leave a renamed file with no content. `damage` reports that.
     return validated(path, kind, read_json(path)) if path.exists() and path.stat().st_size else None
 
 
@@ -104,6 +109,7 @@ def _table(
         period_ns=declared.period_ns or None,
         deadline_ns=declared.deadline_ns or None,
         waited=declared.waited,
+        off_grid=_is_off_grid(ending),
     )
     if declared.file:
         return _from_other_tool(table, _inside(run, declared.file), cut_short)
@@ -117,6 +123,13 @@ def _table(
     if (folder / "histogram.csv").exists():
         return _from_summary(table, folder), ()
     return replace(table, read_rows=Chunks(chunk_files(folder), cut_short)), ()
+
+
+def _is_off_grid(ending: Ending | None) -> bool:
+    """As attach says it."""
+    return ending is not None and (
+        "do not keep to a period" in ending.reason or str(ending.facts.get("calls_off_grid", 0)) != "0"
+    )
 
 
 def _from_other_tool(table: Table, path: Path, cut_short: bool) -> tuple[Table, tuple[Finding, ...]]:
@@ -149,7 +162,7 @@ def _system(folder: Path) -> dict[str, str]:
     limits = {f"{when}/{name}": _SYSTEM_FILE_LIMIT for when in ("before", "after") for name in _SYSTEM_FILES}
     limits["watch.csv"] = WHOLE_FILE_LIMIT  # which grows with the run
     return {
-        name.removesuffix(".gz"): read_bytes(folder / name, limit, salvage=True).decode("utf-8", "replace")
+        name.removesuffix(".gz"): read_text(folder / name, limit, salvage=True)
         for name, limit in limits.items()
         if (folder / name).is_file()
     }
@@ -157,8 +170,8 @@ def _system(folder: Path) -> dict[str, str]:
 
 def _windows(folder: Path) -> tuple[Window, ...]:
     windows = []
-    for record in sorted(folder.glob("*.json")):
+    for record in sorted(folder.glob("[0-9]*.json")):
         texts = [text for suffix in (".txt", ".txt.gz") if (text := record.with_suffix(suffix)).exists()]
         if texts and (coverage := _optional(record, Coverage)):
-            windows.append(Window(coverage, partial(perf_script.read_events, texts[0])))
+            windows.append(Window(coverage, partial(perf_script.read_events, texts[0], coverage.lines)))
     return tuple(windows)

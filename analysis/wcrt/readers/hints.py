@@ -12,6 +12,7 @@ class Hints:
     column: str | None = None
     decimal: str | None = None
     """`point` or `comma`."""
+    length_ns: int | None = None
 
     def scale(self, usual: str, other: str, why: str) -> tuple[int, Finding]:
         """Nanoseconds per count for a tool that writes one of two units and does not say which."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from wcrt.model.errors import WcrtError
-from wcrt.readers.files import MIB, byte_blocks, whole_lines
+from wcrt.readers.files import MIB, byte_blocks
 
 WINDOW_LIMIT = 1024 * MIB
 
@@ -22,13 +22,15 @@ _BEFORE_FRAME = "\0"
 _LAST_EVENT_START = re.compile(rb".*\n(?=[^\t])", re.DOTALL)
 
 
-def read_events(path: Path) -> pl.DataFrame:
-    """See `Window.read_events`."""
+def read_events(path: Path, lines: int | None = None) -> pl.DataFrame:
+    """See `Window.read_events`. `lines` is how many the text had when it was saved."""
     jobs, lines_before = [], 0
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         for piece in _pieces(path):
             jobs.append(pool.submit(_parse, piece, path, lines_before))
             lines_before += piece.count(b"\n")
+    if lines not in (None, lines_before):
+        raise WcrtError(f"{path}: has {lines_before:,} of the {lines:,} lines that were saved: copy it again")
     events = pl.concat(job.result() for job in jobs)
     return events if events["time_ns"].is_sorted() else events.sort("time_ns", maintain_order=True)
 
@@ -42,7 +44,9 @@ def _pieces(path: Path) -> Iterator[bytes]:
             pending = bytearray(block[match.end() :])
         else:
             pending += block
-    yield whole_lines(bytes(pending))
+    if pending and not pending.endswith(b"\n"):
+        raise WcrtError(f"{path}: ends in the middle of a line, so it was cut off: copy it again")
+    yield bytes(pending)
 
 
 def _parse(piece: bytes, path: Path, lines_before: int) -> pl.DataFrame:

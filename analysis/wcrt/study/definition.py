@@ -1,6 +1,5 @@
 """The study file: its schema, and errors that name the field."""
 
-import codecs
 import difflib
 import tomllib
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from wcrt.model.errors import WcrtError
+from wcrt.readers.files import MIB, read_text
 from wcrt.model.units import parse_duration
 
 _BUILTIN = Path(__file__).parent / "builtin"
-_LARGEST_BYTES = 1 << 20
 _OWN_FLAGS = {"out", "name", "detach", "follow", "export", "stop", "help", "list-lines", "dry-run"}
 _OWN_KEYS = {"load": "loads", "probes": "probes"}
 
@@ -126,8 +125,8 @@ def locate(name: str) -> Path:
 
 def load(path: Path) -> Study:
     try:
-        study = Study.model_validate(tomllib.loads(_text(path)))
-    except (tomllib.TOMLDecodeError, RecursionError, UnicodeError) as error:
+        study = Study.model_validate(tomllib.loads(read_text(path, MIB)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise WcrtError(f"{path}: is not valid TOML: {error} (docs/studies.md has an example)") from None
     except ValidationError as error:
         raise WcrtError(f"{path}: {_complaint(error)}") from None
@@ -136,18 +135,6 @@ def load(path: Path) -> Study:
         for workload in study.workloads
     ]
     return study.model_copy(update={"name": study.name or path.stem, "workloads": workloads})
-
-
-def _text(path: Path) -> str:
-    if path.stat().st_size > _LARGEST_BYTES:
-        raise WcrtError(f"{path}: is over 1 MB, too large for a study file (give the TOML file)")
-    content = path.read_bytes()
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise WcrtError(f"{path}: is not UTF-8 text (save it as UTF-8)") from None
 
 
 def _file_to_copy(study: Path, name: str) -> str:

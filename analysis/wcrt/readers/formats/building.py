@@ -1,18 +1,19 @@
 """What the readers of other tools' files have in common."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from wcrt.model.distribution import Distribution, pool
+from wcrt.model.errors import WcrtError
 from wcrt.model.records import Column, Manifest
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import DURATION, START, Table
-from wcrt.model.units import LONGEST_NS
-from wcrt.readers.files import Document
+from wcrt.model.units import DAY, HOUR, LONGEST_NS, MINUTE, SECOND
+from wcrt.readers.formats.document import Document
 
-ROW_LIMIT = 100_000_000
 COUNT_LIMIT = 10**13
 SERIES_LIMIT = 4096
 """Threads, CPUs, jobs or columns in one file."""
@@ -20,6 +21,9 @@ NO_TRAILER = Finding(
     "cut-short",
     Severity.INVALID,
     "The histogram's trailer is missing, so any number of samples may lie above its last bucket.",
+)
+CUT_LINE = Finding(
+    "cut-short", Severity.INVALID, "Its last line is cut off, and may have held the worst case."
 )
 
 
@@ -77,24 +81,31 @@ def in_range(document: Document, ns: int) -> int:
     return ns
 
 
-def numbered_lines(document: Document) -> Iterator[pl.DataFrame]:
-    """Blocks with the columns `number`, `line` and `unfinished` (true of a last line with no line end)."""
-    first = 1
-    for block in document.blocks():
-        lines = pl.Series("line", [block.removesuffix("\n")]).str.split("\n").explode().to_frame()
-        last = first + lines.height - 1
-        yield lines.with_row_index("number", first).with_columns(
-            unfinished=(pl.col("number") == last) & pl.lit(not block.endswith("\n"))
-        )
-        first = last + 1
-        if last > ROW_LIMIT:
-            raise document.error(f"has more than {ROW_LIMIT:,} lines, the limit: split it")
+def figures_only(document: Document, samples: int | None, min_ns: int | None, max_ns: int) -> Distribution:
+    return with_extremes(document, replace(Distribution.unknown(), samples=samples), min_ns, max_ns)
 
 
-def refuse_lines(document: Document, bad: pl.DataFrame, complaint: str) -> None:
-    if bad.height:
-        number, line = bad.select("number", "line").row(0)
-        raise document.error(f"line {number:,} ({line.strip()[:60]!r}) {complaint}")
+def several_runs(document: Document) -> WcrtError:
+    return document.error("holds several runs: put each in a file of its own")
+
+
+def cut_short(why: str) -> Finding:
+    return Finding("cut-short", Severity.INVALID, why)
+
+
+def refuse_unread(document: Document, read: Iterable[re.Match[str]], telltale: str, complaint: str) -> None:
+    """Once a report's reader has taken its lines from `document.text`, no figure may be left behind."""
+    text, start = document.text, 0
+    suspect = re.compile(rf"{telltale}|^[ \t|]*-?\d[\d. \t|]*$", re.MULTILINE)
+    for end, resume in (*(line.span() for line in read), (len(text), len(text))):
+        if found := suspect.search(text, start, end):
+            line = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
+            raise document.error_at(text.count("\n", 0, found.start()) + 1, line, complaint)
+        start = resume
+
+
+def clock_ns(days: str, hours: str, minutes: str, seconds: str) -> int:
+    return int(days) * DAY + int(hours) * HOUR + int(minutes) * MINUTE + int(seconds) * SECOND
 
 
 def table_of_rows(name: str, measures: str, blocks: Sequence[pl.DataFrame], *, timed: bool) -> Table:

@@ -6,8 +6,7 @@ from dataclasses import replace
 from wcrt.model.distribution import Distribution
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import WAKE_UP
-from wcrt.readers.files import Document
-from wcrt.readers.formats import cyclictest
+from wcrt.readers.formats import cyclictest_summary
 from wcrt.readers.formats.building import (
     NO_TRAILER,
     SERIES_LIMIT,
@@ -16,6 +15,7 @@ from wcrt.readers.formats.building import (
     run_of,
     with_extremes,
 )
+from wcrt.readers.formats.document import Document
 from wcrt.readers.hints import Hints
 
 _START = re.compile(r"^[ \t]*# ?Histogram[ \t]*$", re.MULTILINE)
@@ -28,12 +28,12 @@ Trailer = dict[str, list[int]]
 
 def recognise(document: Document) -> bool:
     # Without -q the histogram comes after any number of screens of progress.
-    text = document.text() if cyclictest.is_summary(document) else document.head
+    text = document.text if re.search(cyclictest_summary.SIGN, document.head) else document.head
     return bool(_START.search(text) or re.search(r"^[ \t]*# ?Max Latencies:", text, re.MULTILINE))
 
 
 def read(document: Document, hints: Hints) -> Run:
-    scale, unit = cyclictest.scale(hints)
+    scale, unit = cyclictest_summary.scale(document.text, hints)
     rows, trailer = _parse(document)
     threads = _thread_count(document, rows, trailer)
     parts = {f"thread {n}": _thread(document, rows, trailer, n, scale) for n in range(threads)}
@@ -44,6 +44,8 @@ def read(document: Document, hints: Hints) -> Run:
     elif tables[0].distribution.ranked is None:
         message = "Rows of the histogram are missing, so it gives no percentiles."
         findings.append(Finding("missing-rows", Severity.DOUBT, message))
+    if cyclictest_summary.BREAK.search(document.text):
+        findings.append(cyclictest_summary.STOPPED)
     return run_of(document, "cyclictest histogram", tables, findings)
 
 
@@ -54,9 +56,9 @@ def drop_sum_column(rows: Rows) -> Rows:
 
 
 def _parse(document: Document) -> tuple[Rows, Trailer]:
-    text = document.text()
+    text = document.text
     start = _START.search(text)
-    offset = start.start() if start else 0
+    offset = start.start() if start and "Max Latencies:" not in text[: start.start()] else 0
     *lines, unfinished = text[offset:].split("\n")
     if re.fullmatch(r"\s*# ?Histogram Overflows:( \d{5,})+\s*", unfinished):
         lines.append(unfinished)
@@ -68,10 +70,12 @@ def _parse(document: Document) -> tuple[Rows, Trailer]:
             raise document.error(f"line {number:,} starts a second run: put each run in a file of its own")
         if figures:
             trailer[figures[1]] = [_signed(int(word)) for word in figures[2].split()]
+        elif line.isdecimal() and trailer and "Histogram Overflows" not in trailer:
+            raise document.error_at(number, line, "looks like the end of the line above it: join the two")
         elif line[:1].isdigit() and not trailer and (start or rows or _ROW.fullmatch(line)):
             row = [int(word) for word in line.split()] if _ROW.fullmatch(line) else []
             if not row or (rows and (len(row) != len(rows[0]) or row[0] <= rows[-1][0])):
-                raise document.error(f"line {number:,} ({line[:60]!r}) is not the histogram's next row")
+                raise document.error_at(number, line, "is not the histogram's next row")
             rows.append(row)
     return rows, trailer
 

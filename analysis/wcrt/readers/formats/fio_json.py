@@ -11,10 +11,12 @@ from wcrt.model.records import Count, Manifest, Record
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import Table
 from wcrt.model.units import MS, US, format_duration
-from wcrt.readers.files import Document, validated
-from wcrt.readers.formats.building import COUNT_LIMIT, SERIES_LIMIT, pooled_tables, run_of
+from wcrt.readers.files import validated
+from wcrt.readers.formats.building import COUNT_LIMIT, SERIES_LIMIT, pooled_tables, run_of, several_runs
+from wcrt.readers.formats.document import Document
 from wcrt.readers.hints import Hints
 
+SIGN = r'"fio version"|"jobname"'
 MEASURES = {"clat": "completion latency", "lat": "total I/O latency", "slat": "submission latency"}
 
 _DIRECTIONS = ("read", "write", "trim", "mixed")
@@ -54,10 +56,6 @@ class _Results(Record):
     jobs: list[_Job] = Field(validation_alias=AliasChoices("jobs", "client_stats"), max_length=SERIES_LIMIT)
 
 
-def recognise(document: Document) -> bool:
-    return '"fio version"' in document.head or '"jobname"' in document.head
-
-
 def read(document: Document, hints: Hints) -> Run:
     *earlier, jobs = (_jobs(document, report) for report in document.json_objects())
     kinds = [kind for kind in ("clat", "lat") if _series(jobs, kind, _DIRECTIONS)]
@@ -67,7 +65,7 @@ def read(document: Document, hints: Hints) -> Run:
     worst_ns = tables[0].distribution.max_ns or 0
     for report in earlier:  # --status-interval prints running totals, whose maximum only rises
         if any((part.max_ns or 0) > worst_ns for part in _series(report, kinds[0], _DIRECTIONS).values()):
-            raise document.error("holds several runs of fio: put each in a file of its own")
+            raise several_runs(document)
     findings = [
         Finding("column", Severity.NOTE, f"Shows fio's {MEASURES[kinds[0]]} ({kinds[0]}), over all jobs.")
     ]

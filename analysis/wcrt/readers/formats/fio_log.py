@@ -9,8 +9,8 @@ from wcrt.model.distribution import Distribution
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import DURATION, START, Table
 from wcrt.model.units import MS, US
-from wcrt.readers.files import Document
 from wcrt.readers.formats import building
+from wcrt.readers.formats.document import Document
 from wcrt.readers.formats.fio_json import MEASURES
 from wcrt.readers.hints import Hints
 
@@ -37,11 +37,12 @@ def read(document: Document, hints: Hints) -> Run:
     kind = _kind(document)
     if kind in ("bw", "iops", "clat_hist"):
         raise document.error(f"is fio's {kind} log by its name: give its clat log, or its json+ output")
-    rows = pl.concat(_rows(document, lines) for lines in building.numbered_lines(document))
+    rows = pl.concat(_rows(document, lines) for lines in document.numbered_lines())
+    is_cut, rows = rows["time"].has_nulls(), rows.drop_nulls("time")
     if rows.is_empty():
         raise document.error("reads as a fio log, but holds no samples")
     scale, unit = _scale(document, hints, rows)
-    findings = [unit]
+    findings = [unit, *[building.CUT_LINE] * is_cut]
     if kind is None:
         message = "Only its name tells fio's latency log from its bandwidth log, and this name does not."
         findings.append(Finding("column", Severity.DOUBT, message))
@@ -68,9 +69,8 @@ def _rows(document: Document, lines: pl.DataFrame) -> pl.DataFrame:
     rows = lines.filter(line.str.strip_chars() != "").with_columns(
         line.str.extract_groups(_ROW).struct.unnest()
     )
-    rows = rows.filter(pl.col("time").is_not_null() | ~pl.col("unfinished"))
-    is_bad = pl.col("time").is_null() | (pl.col("time").cast(pl.Int64) > 4 * 10**12)
-    building.refuse_lines(document, rows.filter(is_bad), "is not a row of a fio log")
+    is_bad = (pl.col("time").is_null() & ~pl.col("unfinished")) | (pl.col("time").cast(pl.Int64) > 4 * 10**12)
+    document.refuse(rows.filter(is_bad), "is not a row of a fio log")
     return rows.select(
         pl.col("time", "size").cast(pl.Int64),
         value=pl.coalesce("peak", "value").cast(pl.Int64),

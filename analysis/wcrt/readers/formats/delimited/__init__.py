@@ -1,10 +1,10 @@
 """CSV, or a number on each line, as people save them. What is ambiguous is refused, never guessed."""
 
 from wcrt.model.run import Run
-from wcrt.readers.files import Document
 from wcrt.readers.formats.delimited.histogram import read_histogram
 from wcrt.readers.formats.delimited.layout import find_layout
 from wcrt.readers.formats.delimited.samples import read_samples
+from wcrt.readers.formats.document import Document
 from wcrt.readers.hints import Hints
 
 

@@ -1,71 +1,101 @@
-"""Which column holds the latencies."""
-
-import re
+"""Which column holds the latencies. One is chosen only when every other is shown to hold something else."""
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
-from wcrt.readers.files import Document
+from wcrt.model.table import DURATION, START
+from wcrt.readers.formats.delimited import titles
 from wcrt.readers.formats.delimited.layout import Layout
-from wcrt.readers.formats.delimited.numbers import Notation, unit_in, words
+from wcrt.readers.formats.document import Document
 from wcrt.readers.hints import Hints
 
-_LATENCY = re.compile(r"lat|clat|laten.*|delay|duration|respons.*|jitter|rtt|wake.*|exec.*|runtime")
-_CLOCK = re.compile(r"timestamps?|ts|start|end|release|epoch|date|uptime|stamp")
-_ROW_NUMBER = re.compile(r"index|idx|cycles?|samples?|iter.*|seq.*|id|run|loop|row|no|nr|i|n|unnamed")
-_LABEL = re.compile(r"thread|tid|pid|cpu|core|status|prio.*|period|deadline|interval")
-_ROWS_FOR_A_TREND = 20
-
-
-def _is_named(pattern: re.Pattern[str], title: str) -> bool:
-    return any(map(pattern.fullmatch, words(title)))
-
-
-def is_named_latency(title: str) -> bool:
-    return _is_named(_LATENCY, title) and not _is_named(_CLOCK, title)
-
-
-def is_named_clock(title: str) -> bool:
-    """Unlike a bucket's `start` or `end`."""
-    return _is_named(_CLOCK, title) and not {"start", "end"} & set(words(title))
-
-
-def is_named_row_number(title: str) -> bool:
-    return _is_named(_ROW_NUMBER, title) and not unit_in(title) and not is_named_latency(title)
-
-
-def steps(layout: Layout, column: int) -> NDArray[np.float64]:
-    cells = pl.Series(layout.cells(column), dtype=pl.String)
-    values = min((Notation(mark).numbers(cells) for mark in ".,"), key=pl.Series.null_count)
-    return np.diff(values.drop_nulls().clip(-1e30, 1e30).to_numpy())
+_ROWS_FOR_A_TREND = 8
 
 
 def only_rises(layout: Layout, column: int) -> bool:
-    rises = steps(layout, column)
-    return len(rises) >= _ROWS_FOR_A_TREND and bool((rises >= 0).all() and (rises > 0).mean() > 0.5)
+    steps = layout.steps(column)
+    return len(steps) >= _ROWS_FOR_A_TREND and bool((steps >= 0).all() and (steps > 0).mean() > 0.2)
+
+
+def numbers_the_rows(layout: Layout, column: int) -> bool:
+    """Rows of several threads may share a number, or start again."""
+    steps, title = layout.steps(column), layout.titles[column]
+    is_so_named = titles.names_a_row_number(title) or (not title and any(layout.titles))
+    return is_so_named and bool((steps > 0).all() or 2 * np.isin(steps, (0, 1)).sum() >= len(steps))
+
+
+def is_clock(layout: Layout, column: int) -> bool:
+    title, steps = layout.titles[column], layout.steps(column)
+    if titles.names_a_latency(title):
+        return False
+    is_an_instant = bool({"start", "end", "release"} & set(titles.words(title)[:1]))
+    return (
+        titles.names_a_clock(title)
+        or only_rises(layout, column)
+        or (is_an_instant and bool((steps > 0).all()))
+    )
 
 
 def clock_column(layout: Layout, chosen: int) -> int | None:
     """A column of timestamps whose title gives their unit."""
-    for column in layout.numeric:
-        title = layout.titles[column]
-        is_clock = _is_named(_CLOCK, title) or (
-            words(title)[:1] in (["time"], ["t"]) and only_rises(layout, column)
+    clocks = (column for column in layout.numeric if column != chosen and is_clock(layout, column))
+    return next((column for column in clocks if titles.unit_in(layout.titles[column])[1]), None)
+
+
+def counter_column(layout: Layout, chosen: int) -> int | None:
+    """One that goes up by one with each row, and so shows where rows are missing."""
+    counters = (column for column in layout.numeric if column != chosen and numbers_the_rows(layout, column))
+    return next(
+        (at for at in counters if len(steps := layout.steps(at)) and (steps == 1).mean() >= 0.75), None
+    )
+
+
+def latency_column(document: Document, layout: Layout, hints: Hints) -> int:
+    if hints.column:
+        return _named_column(document, layout, hints.column)
+    if layout.titles[:2] == (START, DURATION):  # one of the recorder's own files
+        return 1
+    if len(layout.titles) == 1 and not layout.titles[0] and not _ticks(layout, 0):
+        return 0
+    candidates = [column for column in range(len(layout.titles)) if _may_be_meant(layout, column)]
+    if len(candidates) == 1 and candidates[0] in layout.numeric:
+        has_units = any(
+            titles.is_unit(cell.lstrip("+-−0123456789., ")) for cell in layout.cells(candidates[0])
         )
-        if column != chosen and is_clock and unit_in(title):
-            return column
-    return None
+        if titles.names_a_time(layout.titles[candidates[0]]) or has_units or len(layout.titles) == 1:
+            return candidates[0]
+    raise document.error(_question(layout, hints, candidates))
 
 
-def named_column(document: Document, layout: Layout, wanted: str) -> int:
+def _may_be_meant(layout: Layout, column: int) -> bool:
+    title = layout.titles[column]
+    if column not in layout.numeric:  # in its first rows, at least
+        return titles.names_a_latency(title) or (titles.unit_in(title)[1] and not titles.names_a_clock(title))
+    is_fixed = titles.names_a_setting(title) and not layout.steps(column).any()
+    return not (
+        is_fixed
+        or titles.names_something_else(title)
+        or numbers_the_rows(layout, column)
+        or is_clock(layout, column)
+    ) and not _ticks(layout, column)
+
+
+def _ticks(layout: Layout, column: int) -> bool:
+    """Rising by about the same step each time, as a loop's clock does and sorted latencies do not."""
+    steps = layout.steps(column)
+    if not only_rises(layout, column) or (steps == 1).all() or titles.names_a_latency(layout.titles[column]):
+        return False
+    low, high = np.percentile(steps, [10, 90])
+    return bool(high < 1.5 * low)
+
+
+def _named_column(document: Document, layout: Layout, wanted: str) -> int:
     """By title, by title less its unit, or by number."""
-    bare = [[word for word in words(title) if not unit_in(word)] for title in layout.titles]
+    bare = [[word for word in titles.words(title) if not titles.is_unit(word)] for title in layout.titles]
     for found in (
         [at for at, title in enumerate(layout.titles) if title == wanted],
         [at for at in range(len(layout.titles)) if wanted == str(at + 1)],
         [at for at, title in enumerate(layout.titles) if title.casefold() == wanted.casefold()],
-        [at for at, title in enumerate(bare) if title == wanted.lower().split()],
+        [at for at, title in enumerate(bare) if title and title == titles.words(wanted)],
     ):
         if len(found) > 1:
             raise document.error(f"has several columns called {wanted!r}: give --column a number")
@@ -74,59 +104,14 @@ def named_column(document: Document, layout: Layout, wanted: str) -> int:
     raise document.error(f"has no column {wanted!r}; --column takes one of: {_choices(layout)}")
 
 
-def latency_column(document: Document, layout: Layout, hints: Hints) -> int:
-    if hints.column:
-        return named_column(document, layout, hints.column)
-    titles = layout.titles
-    named = [column for column in layout.numeric if is_named_latency(titles[column])]
-    if len(named) == 1:
-        return named[0]
-    if (
-        len(layout.numeric) == 1
-        and not _is_bookkeeping(titles[layout.numeric[0]])
-        and not _ticks(layout, layout.numeric[0])
-    ):
-        return layout.numeric[0]
-    others = [
-        c
-        for c in layout.numeric
-        if titles[c] and not _is_bookkeeping(titles[c]) and not only_rises(layout, c)
-    ]
-    for candidates in ([column for column in others if unit_in(titles[column])], others):
-        if len(candidates) == 1 and not named:
-            return candidates[0]
-    raise document.error(_doubt(layout, hints))
-
-
-def _is_bookkeeping(title: str) -> bool:
-    is_label = _is_named(_LABEL, title) and not (
-        unit_in(title) and _is_named(re.compile("cpu|core|thread"), title)
-    )
-    return is_label or _is_named(_CLOCK, title) or is_named_row_number(title)
-
-
-def _ticks(layout: Layout, column: int) -> bool:
-    """Rising by about the same step each time, as a loop's clock does and sorted latencies do not."""
-    rises = steps(layout, column)
-    if not only_rises(layout, column) or (rises == 1).all():
-        return False
-    low, high = np.percentile(rises, [10, 90])
-    return bool(high < 1.5 * low)
-
-
-def _doubt(layout: Layout, hints: Hints) -> str:
-    clocks = [
-        column
-        for column in layout.numeric
-        if _ticks(layout, column) or _is_named(_CLOCK, layout.titles[column])
-    ]
-    if clocks:
+def _question(layout: Layout, hints: Hints, candidates: list[int]) -> str:
+    if len(candidates) < 2:
+        clocks = [column for column in layout.numeric if is_clock(layout, column)]
+        why = f"column {layout.name(clocks[0])} looks like timestamps" if clocks else "no title names a time"
         return (
-            f"holds no latencies that wcrt can tell: column {layout.name(clocks[0])} looks like timestamps. "
+            f"holds no latencies that wcrt can tell: {why}. "
             f"If a column does hold latencies, name it with --column ({_choices(layout)})"
         )
-    if all(_is_bookkeeping(layout.titles[column]) for column in layout.numeric):
-        return f"holds no latencies that wcrt can tell: its only numbers are in {_choices(layout)}"
     message = f"which column holds the latencies? Pass --column with one of: {_choices(layout)}"
     if not any(layout.titles) and len(layout.titles) == 2:
         message += ". For a histogram, add the title line latency_us,count"

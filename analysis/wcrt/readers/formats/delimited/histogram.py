@@ -7,15 +7,16 @@ import polars as pl
 
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import WAKE_UP
-from wcrt.model.units import NS_PER
-from wcrt.readers.files import Document
-from wcrt.readers.formats import cyclictest
-from wcrt.readers.formats.building import COUNT_LIMIT, binned, pooled_tables, refuse_lines, run_of
+from wcrt.readers.formats import cyclictest_summary
+from wcrt.readers.formats.building import COUNT_LIMIT, binned, pooled_tables, run_of
 from wcrt.readers.formats.cyclictest_histogram import drop_sum_column
-from wcrt.readers.formats.delimited import columns
+from wcrt.readers.formats.delimited import titles
 from wcrt.readers.formats.delimited.layout import Layout
-from wcrt.readers.formats.delimited.numbers import Notation, unit_in, words
-from wcrt.readers.formats.delimited.samples import cell_of, column_scale, measure_in, nanoseconds
+from wcrt.readers.formats.delimited.numbers import Notation
+from wcrt.readers.formats.delimited.rows import Rows, cell_of
+from wcrt.readers.formats.delimited.samples import Times
+from wcrt.readers.formats.delimited.titles import measure_in, unit_in, words
+from wcrt.readers.formats.document import Document
 from wcrt.readers.hints import Hints
 
 _COUNT = {"count", "counts", "frequency", "freq", "occurrences", "hits", "samples", "n"}
@@ -34,13 +35,13 @@ def read_histogram(document: Document, layout: Layout, hints: Hints) -> Run | No
     if not cyclictests and not _is_surely_a_histogram(document, layout, counts, hints):
         return None
     title = layout.titles[bucket]
-    scale: int | None
-    if cyclictests and not unit_in(title):
-        scale, assumed = cyclictest.scale(hints)
-        findings = [assumed]
-    else:
-        scale, findings = column_scale(document, layout, bucket, hints)
-    rows = drop_sum_column(_rows(document, layout, bucket, counts, scale or NS_PER["us"], hints))
+    if document.lines * len(counts) > _CELL_LIMIT:
+        raise document.error(f"is a histogram of more than {_CELL_LIMIT:,} counts, the limit")
+    times, lines = Times.of(document, layout, bucket, hints), Rows(document, layout)
+    if cyclictests and not unit_in(title)[0]:
+        scale, assumed = cyclictest_summary.scale("", hints)
+        times = replace(times, scale=scale, findings=[assumed])
+    rows = drop_sum_column(_rows(lines, times, bucket, counts))
     parts = {
         layout.name(column): replace(
             binned(document, [row[0] for row in rows], [row[at] for row in rows], 1),
@@ -50,7 +51,7 @@ def read_histogram(document: Document, layout: Layout, hints: Hints) -> Run | No
         for at, column in enumerate(counts[: len(rows[0]) - 1] if rows else [], 1)
     }
     message = "A bare histogram does not say how many samples lay above its last bucket."
-    findings += [Finding("no-overflows", Severity.INVALID, message), *layout.findings()]
+    findings = [*times.findings, Finding("no-overflows", Severity.INVALID, message), *lines.findings()]
     tables = pooled_tables(WAKE_UP if cyclictests else measure_in(title), parts)
     return run_of(document, "CSV histogram", tables, findings)
 
@@ -62,13 +63,8 @@ def _cyclictests_columns(layout: Layout) -> tuple[int, list[int]] | None:
     ]
     bucket = next((column for column in layout.numeric if column not in threads), layout.numeric[0])
     counts = [column for column in layout.numeric if column != bucket]
-    rises = columns.steps(layout, bucket)
-    if (
-        not counts
-        or not len(rises)
-        or (rises <= 0).any()
-        or columns.is_named_row_number(layout.titles[bucket])
-    ):
+    rises = layout.steps(bucket)
+    if not counts or not len(rises) or (rises <= 0).any() or titles.names_a_row_number(layout.titles[bucket]):
         return None
     cells = [cell for column in counts for cell in layout.cells(column)]
     is_padded = layout.cells(bucket)[0].startswith("000") and all(
@@ -88,17 +84,17 @@ def _buckets_and_counts(layout: Layout) -> tuple[int, list[int]] | None:
         column
         for column in layout.numeric
         if _COUNT & set(words(layout.titles[column]))
-        and not unit_in(layout.titles[column])
-        and not (columns.steps(layout, column) == 1).all()
+        and not unit_in(layout.titles[column])[0]
+        and not (layout.steps(column) == 1).all()
     ]
     others = [column for column in layout.numeric if column not in counts]
-    if not counts or not others or columns.is_named_clock(layout.titles[others[0]]):
+    if not counts or not others or titles.names_a_clock(layout.titles[others[0]]):
         return None
-    rises = columns.steps(layout, others[0])
-    is_ordered = (rises > 0).all() and not columns.is_named_row_number(layout.titles[others[0]])
+    rises = layout.steps(others[0])
+    is_ordered = (rises > 0).all() and not titles.names_a_row_number(layout.titles[others[0]])
     is_tally = len(others) == 1 and len(set(layout.cells(others[0]))) == len(layout.cells(others[0]))
-    is_bucket = columns.is_named_latency(layout.titles[others[0]]) or not any(
-        columns.is_named_latency(layout.titles[other]) for other in others
+    is_bucket = titles.names_a_latency(layout.titles[others[0]]) or not any(
+        titles.names_a_latency(layout.titles[other]) for other in others
     )
     return (others[0], counts) if (is_ordered and is_bucket) or is_tally else None
 
@@ -114,20 +110,16 @@ def _is_surely_a_histogram(document: Document, layout: Layout, counts: list[int]
     return not unsure
 
 
-def _rows(
-    document: Document, layout: Layout, bucket: int, counts: list[int], scale: int, hints: Hints
-) -> list[list[int]]:
+def _rows(lines: Rows, times: Times, bucket: int, counts: list[int]) -> list[list[int]]:
     """The bucket in nanoseconds, then its counts."""
-    notation = layout.notation(document, bucket, hints)
     rows: list[list[int]] = []
-    for block in layout.rows(document):
+    for block in map(lines.cells, lines.blocks()):
         block = block.filter(~pl.col("unfinished") | (pl.col("cells").list.len() > max(bucket, *counts)))
-        figures = [nanoseconds(document, block.with_columns(cell=cell_of(bucket)), notation, scale)]
-        for column in counts:
-            figures.append(_counts(document, block, column))
+        figures = [
+            times.strictly(block, bucket),
+            *(_counts(lines.document, block, column) for column in counts),
+        ]
         rows += map(list, zip(*figures, strict=True))
-        if len(rows) * len(counts) > _CELL_LIMIT:
-            raise document.error(f"is a histogram of more than {_CELL_LIMIT:,} counts, the limit")
     return rows
 
 
@@ -139,5 +131,5 @@ def _counts(document: Document, block: pl.DataFrame, column: int) -> pl.Series:
     )
     block = block.with_columns(value=value)
     is_count = (pl.col("value") % 1 == 0) & pl.col("value").is_between(0, COUNT_LIMIT)
-    refuse_lines(document, block.filter(~is_count.fill_null(False)), "has a count that is no whole number")
+    document.refuse(block.filter(~is_count.fill_null(False)), "has a count that is no whole number")
     return block["value"].cast(pl.Int64)

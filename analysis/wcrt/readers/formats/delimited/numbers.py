@@ -1,4 +1,4 @@
-"""Numbers and units as they are written in different places."""
+"""Numbers as they are written in different places."""
 
 import re
 from collections.abc import Sequence
@@ -6,19 +6,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from wcrt.model.units import NS_PER, ascii_micro
-from wcrt.readers.files import Document
+from wcrt.model.units import NS_PER
+from wcrt.readers.formats.document import Document
 from wcrt.readers.hints import Hints
 
 MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 
-_SPELLINGS = {
-    "ns": ("ns", "nsec", "nsecs", "nanos", "nanosecond", "nanoseconds"),
-    "us": ("us", "usec", "usecs", "micros", "microsecond", "microseconds"),
-    "ms": ("ms", "msec", "msecs", "millis", "millisecond", "milliseconds"),
-    "s": ("s", "sec", "secs", "second", "seconds"),
-}
-_UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings}
 _SUFFIX = r"[ \u00a0]?(?i:[num\u00b5\u03bc]?s(?:ecs?)?)"
 _GAPS = " '’\u00a0\u202f"
 _LOOKS_NUMERIC = re.compile(
@@ -28,26 +21,6 @@ _LOOKS_NUMERIC = re.compile(
 
 def looks_numeric(cell: str) -> bool:
     return len(cell) < 64 and _LOOKS_NUMERIC.fullmatch(cell) is not None
-
-
-def words(title: str) -> list[str]:
-    """`wakeLatency (µs)` is wake, latency, us."""
-    title = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", ascii_micro(title.replace("\u00c2\u00b5", "u")))
-    return re.findall(r"[^\W\d_]+", title.lower())
-
-
-def unit_in(title: str) -> str | None:
-    """The unit that a column's title names. A lone `s` counts only at the end."""
-    named = words(title)
-    units = {
-        _UNITS[word]
-        for at, word in enumerate(named, 1)
-        if word in _UNITS and (word != "s" or at == len(named))
-    }
-    is_scaled = re.search(
-        r"(?<![a-zA-Z0-9])[x×*]?\d+ ?[num\u00b5\u03bc]?s\b", title
-    )  # as in `ticks (100 ns)`
-    return units.pop() if len(units) == 1 and not is_scaled else None
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,20 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from wcrt.model.distribution import Distribution, pool
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import WAKE_UP, Table
-from wcrt.model.units import DAY, HOUR, MINUTE, NS_PER, SECOND
-from wcrt.readers.files import Document
-from wcrt.readers.formats.building import NO_TRAILER, SERIES_LIMIT, binned, run_of, with_extremes
+from wcrt.model.units import NS_PER
+from wcrt.readers.formats import building
+from wcrt.readers.formats.building import NO_TRAILER, SERIES_LIMIT, binned, with_extremes
+from wcrt.readers.formats.document import Document
 from wcrt.readers.hints import Hints
 
 _HEADER = re.compile(r"^[ \t]*+(Index)?((?:[ \t]*+(?:IRQ|Thr|Usr)-\d+)++)[ \t]*$", re.MULTILINE)
+SIGN = rf"RTLA timerlat histogram|{_HEADER.pattern}"
 _FIGURE = re.compile(r"\d{1,18}|-", re.ASCII)
 _TRAILER = ("over:", "count:", "min:", "avg:", "max:")
 _STAGES = {"Usr": ("user", WAKE_UP), "Thr": ("thread", WAKE_UP), "IRQ": ("irq", "timer interrupt latency")}
@@ -22,15 +25,11 @@ Figures = dict[str, list[int]]
 """Each row by its first word."""
 
 
-def recognise(document: Document) -> bool:
-    return "RTLA timerlat histogram" in document.head or bool(_HEADER.search(document.head))
-
-
 def read(document: Document, hints: Hints) -> Run:
-    text = document.text()
+    text = document.text
     headers = list(_HEADER.finditer(text))
     if len(headers) > 1:
-        raise document.error("holds several runs of rtla: put each in a file of its own")
+        raise building.several_runs(document)
     if not headers or not headers[0][1]:
         raise document.error("has no Index column: run rtla timerlat hist without --no-index")
     names = headers[0][2].split()
@@ -44,22 +43,42 @@ def read(document: Document, hints: Hints) -> Run:
         scale, assumed = hints.scale("us", "ns", "if rtla ran with --nano")
         findings.append(assumed)
     width = _bucket_width(figures)
-    tables = []
-    for prefix, (name, measures) in _STAGES.items():
-        columns = [column for column, title in enumerate(names) if title.startswith(prefix)]
-        parts = [_column(document, figures, column, scale, width) for column in columns]
-        if parts and (stage := pool(parts)).max_at_least_ns is not None:
-            tables.append(Table(name, measures, summary=stage))
-    if not tables:
-        raise document.error("reads as rtla timerlat, but holds no samples")
-    findings.append(
-        Finding("column", Severity.NOTE, f"Shows rtla's {tables[0].name} latency, over all CPUs.")
-    )
+    stages = {
+        prefix: [
+            _column(document, figures, column, scale, width)
+            for column, title in enumerate(names)
+            if title.startswith(prefix)
+        ]
+        for prefix in _STAGES
+    }
     if "over:" not in figures:
         findings.append(NO_TRAILER)
-    if "hit stop tracing" in text:
-        findings.append(Finding("cut-short", Severity.INVALID, "rtla stopped early, at its threshold."))
-    return run_of(document, "rtla timerlat", tables, findings, length_ns=_length_ns(text))
+    length = re.search(r"# Duration: +(\d{1,5}) (\d\d):(\d\d):(\d\d)", text)
+    return run_of(document, stages, findings, building.clock_ns(*length.groups()) if length else None)
+
+
+def run_of(
+    document: Document,
+    stages: Mapping[str, list[Distribution]],
+    findings: list[Finding],
+    length_ns: int | None,
+) -> Run:
+    """Each stage has a distribution for each CPU."""
+    tables = [
+        Table(name, measures, summary=stage)
+        for prefix, (name, measures) in _STAGES.items()
+        if stages.get(prefix) and (stage := pool(stages[prefix])).max_at_least_ns is not None
+    ]
+    if not tables:
+        raise document.error("reads as rtla timerlat, but holds no samples")
+    shown = Finding("column", Severity.NOTE, f"Shows rtla's {tables[0].name} latency, over all CPUs.")
+    if "hit stop tracing" in document.text:
+        findings.append(building.cut_short("rtla stopped early, at its threshold."))
+    longest = [table.distribution.max_at_least_ns or 0 for table in tables]
+    if max(longest) > longest[0]:
+        message = f"An earlier stage took longer than the {tables[0].name} latency, so that lacks a cycle."
+        findings.append(Finding("hidden-worst", Severity.INVALID, message))
+    return building.run_of(document, "rtla timerlat", tables, [*findings, shown], length_ns=length_ns)
 
 
 def _figures(document: Document, text: str, start: int, width: int) -> Figures:
@@ -69,19 +88,17 @@ def _figures(document: Document, text: str, start: int, width: int) -> Figures:
         lines.append(unfinished)
     for number, line in enumerate(lines, text.count("\n", 0, start) + 1):
         first, *words = line.split() or [""]
-        if "max:" in figures or first == "ALL:":
+        if first == "ALL:" or ("max:" in figures and not first.isdecimal()):
             break
-        if first in _TRAILER or (first[:1].isdigit() and "over:" not in figures):
-            is_named = first in _TRAILER or _FIGURE.fullmatch(first)
+        if first in _TRAILER or first[:1].isdigit():
+            is_named = first in _TRAILER or (_FIGURE.fullmatch(first) and "over:" not in figures)
             if (
                 not is_named
                 or first in figures
                 or len(words) != width
                 or not all(map(_FIGURE.fullmatch, words))
             ):
-                raise document.error(
-                    f"line {number:,} ({line.strip()[:60]!r}) is not the histogram's next row"
-                )
+                raise document.error_at(number, line, "is not the histogram's next row")
             figures[first] = [0 if word == "-" else int(word) for word in words]
     return figures
 
@@ -111,9 +128,3 @@ def _column(document: Document, figures: Figures, column: int, scale: int, width
     if "max:" not in stated:
         return bins
     return with_extremes(document, bins, stated.get("min:", 0) * scale, stated["max:"] * scale)
-
-
-def _length_ns(text: str) -> int | None:
-    found = re.search(r"# Duration: +(\d{1,5}) (\d\d):(\d\d):(\d\d)", text)
-    units = (DAY, HOUR, MINUTE, SECOND)
-    return sum(int(part) * unit for part, unit in zip(found.groups(), units, strict=True)) if found else None

@@ -1,0 +1,52 @@
+"""What a run folder's files show to be missing from it. Missing rows show when the samples are read."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from wcrt.model.records import Ending, Manifest
+from wcrt.model.run import Finding, Severity
+from wcrt.readers.chunks import chunk_files
+
+_WINDOW_FILE = re.compile(r"(\d+)\.(json|txt)(?:\.gz)?")
+
+
+def damage(run: Path, manifest: Manifest, ending: Ending | None) -> Iterator[Finding]:
+    for what in (*_records(run), *_tables(run, manifest, ending)):
+        yield Finding("damaged", Severity.INVALID, f"{what}: copy the run again.")
+    if broken := _broken_windows(run / "trace"):
+        message = f"Trace window {broken[0]} has lost its text or its JSON. The samples are whole."
+        yield Finding("damaged-trace", Severity.DOUBT, message)
+
+
+def _records(run: Path) -> Iterator[str]:
+    for name in ("probe.json", "study.json"):
+        if (run / name).exists() and not (run / name).stat().st_size:
+            yield f"Its {name} is empty"
+    if (run / "system/before/mounts").exists() and not (run / "probe.json").exists():
+        yield "A probe script made it, but its probe.json is gone"
+
+
+def _tables(run: Path, manifest: Manifest, ending: Ending | None) -> Iterator[str]:
+    stored = {path.parent.name for path in run.glob("samples/*/[0-9a-z]*.csv*")}
+    counted = set(ending.tables) if ending else set()
+    for name in sorted((stored | counted) - set(manifest.tables)):
+        yield f"It has a table {name} that run.json does not declare"
+    for name, table in manifest.tables.items():
+        is_judged = name == manifest.headline or table.deadline_ns
+        if ending and ending.complete and not table.file and name not in counted:
+            if is_judged or name not in stored:
+                yield f"Its end.json does not count the table {name}"
+        numbers = [int(path.name.partition(".")[0]) for path in chunk_files(run / "samples" / name)]
+        if numbers and numbers[-1] > len(numbers):
+            yield f"A chunk of the table {name} is missing"
+
+
+def _broken_windows(folder: Path) -> list[str]:
+    parts: dict[str, set[str]] = {}
+    for path in folder.glob("*"):
+        if name := _WINDOW_FILE.fullmatch(path.name):
+            parts.setdefault(name[1], set()).update(
+                [name[2]] if path.stat().st_size or name[2] == "txt" else []
+            )
+    return sorted(number for number, kinds in parts.items() if len(kinds) < 2)
