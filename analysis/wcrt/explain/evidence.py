@@ -1,6 +1,7 @@
 """A run's kernel trace: what time it can be trusted for, and the scenes in it."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import polars as pl
 
@@ -26,7 +27,9 @@ class Evidence:
         self.sees_all = all(window.coverage.scope == "system" for window in scheduler)
         self.gaps = ranges.merged(gap for window, frame in frames.items() for gap in _gaps(window, frame))
         """Where events were lost."""
-        covered = ranges.common(_covered(scheduler), _covered(faults or scheduler))
+        # A text that was cut off proves nothing after its last event, whatever its JSON says.
+        seen = [ranges.common(_covered([one]), [(0, _last_ns(frames[one]))]) for one in scheduler]
+        covered = ranges.common(ranges.merged(chain(*seen)), _covered(faults or scheduler))
         self.covered = ranges.without(covered, self.gaps)
         self.events = pl.concat(frames.values()).select(Event._fields)
         if len(frames) > 1:
@@ -47,6 +50,10 @@ class Evidence:
 
 def _covered(windows: Iterable[Window]) -> list[Range]:
     return ranges.merged(pair for window in windows for pair in window.coverage.covered_ns)
+
+
+def _last_ns(events: pl.DataFrame) -> int:
+    return int(events["time_ns"][-1]) if events.height else 0
 
 
 def _gaps(window: Window, events: pl.DataFrame) -> list[Range]:

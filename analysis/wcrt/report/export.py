@@ -1,6 +1,6 @@
 """The JSON that other programs read. Its keys are a promise: add to them, never change them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from wcrt.model.distribution import PERCENTS, Distribution
@@ -72,6 +72,7 @@ def survey_json(survey: Survey) -> Json:
 
 def verdict_json(survey: Survey, group: Group, verdict: Verdict) -> Json:
     is_open = verdict.result is Result.INCONCLUSIVE
+    elsewhere = sum(table.misses for table in verdict.elsewhere)
     return {
         "label": group.label,
         "paths": [str(run.path) for run in group.runs],
@@ -80,12 +81,21 @@ def verdict_json(survey: Survey, group: Group, verdict: Verdict) -> Json:
         "samples": verdict.samples,
         "max_us": to_us(verdict.max_ns),
         "margin_us": to_us(verdict.margin_ns),
-        **_misses(verdict.deadline_ns, verdict.misses),
+        **_misses(verdict.deadline_ns, replace(verdict.misses, count=verdict.misses.count + elsewhere)),
+        "missed_tables": [
+            {
+                "table": one.name,
+                "deadline_us": to_us(one.deadline_ns),
+                "misses": one.misses,
+                "max_us": to_us(one.worst_ns),
+            }
+            for one in verdict.elsewhere
+        ],
         "stalls": verdict.bursts.stalls if verdict.bursts else 0 if verdict.is_clean else None,
         "longest_burst": verdict.bursts.longest if verdict.bursts else 0 if verdict.is_clean else None,
         "length_s": _seconds(verdict.length_ns),
         "miss_rate_bound": verdict.miss_rate_bound,
-        "stalls_per_hour_bound": verdict.stalls_per_hour_bound,
+        "stalls_per_hour_bound": None,  # no bound holds where stalls cluster or boots differ
         "reasons": list(verdict.obstacles),
         "samples_needed": verdict.samples_needed if is_open else None,
         "length_needed_s": _seconds(verdict.length_needed_ns) if is_open else None,

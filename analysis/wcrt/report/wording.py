@@ -10,7 +10,7 @@ from wcrt.model.units import counted, format_duration, format_ratio
 from wcrt.report.likeness import has_unlike_variants
 from wcrt.stats.comparison import Ratio
 from wcrt.stats.survey import Survey
-from wcrt.stats.verdict import SHORTEST_RUN_NS, Result, Verdict, odds
+from wcrt.stats.verdict import SHORTEST_RUN_NS, MissedTable, Result, Verdict, odds
 
 ONLY_WAKE_UP = "This is wake-up latency only: the time until a task starts to run, without its own work."
 _SPELLED_OUT = 4
@@ -110,13 +110,15 @@ def interval(ratio: Ratio | None) -> str:
 def verdict_headline(verdict: Verdict, measures: str) -> str:
     deadline = f"the deadline of {format_duration(verdict.deadline_ns)}"
     misses, margin = verdict.misses, verdict.margin_ns
-    if verdict.result is Result.MISSED:
+    if verdict.elsewhere and not misses.count:
+        return _missed_table(verdict.elsewhere[0])
+    if misses.count:
         share = (
             f" of {verdict.samples:,} samples" if verdict.samples else " sample" + "s" * (misses.count > 1)
         )
         rate = f" ({odds(misses.count / verdict.samples)})" if verdict.samples and misses.exact else ""
         return f"{'' if misses.exact else 'At least '}{misses.count:,}{share} missed {deadline}{rate}."
-    if margin is None or verdict.max_ns is None:
+    if margin is None or margin < 0 or verdict.max_ns is None:
         return f"No sample is known to have missed {deadline}."
     spare = f"{format_duration(margin)} ({margin / verdict.deadline_ns:.0%})"
     return (
@@ -133,11 +135,16 @@ def verdict_details(verdict: Verdict, measures: str) -> Iterator[str]:
             counted(verdict.bursts.longest, "miss", "misses"),
         )
         yield f"The misses came in {stalls}; the longest burst was {longest} in a row."
-    elif verdict.result is Result.MISSED:
+    elif verdict.misses.count:
         yield "The source does not keep the order of the misses, so their bursts are unknown."
     yield from verdict.obstacles
-    yield from _allowance(verdict)
-    if verdict.result is Result.INCONCLUSIVE:
+    yield from map(_missed_table, verdict.elsewhere[0 if verdict.misses.count else 1 :])
+    if verdict.miss_rate_bound is not None:
+        yield (
+            f"At 95% confidence the evidence still allows a miss rate of {odds(verdict.miss_rate_bound)} "
+            "if misses come singly, and a higher one if they cluster."
+        )
+    if verdict.result is Result.INCONCLUSIVE and not measures.startswith("estimated "):
         length = format_duration(verdict.length_needed_ns or SHORTEST_RUN_NS)
         yield (
             f"A valid run on real hardware with no miss in {length} and at least "
@@ -147,13 +154,8 @@ def verdict_details(verdict: Verdict, measures: str) -> Iterator[str]:
         yield ONLY_WAKE_UP
 
 
-def _allowance(verdict: Verdict) -> Iterator[str]:
-    allowed = []
-    if verdict.miss_rate_bound is not None:
-        allowed.append(f"a miss rate of {odds(verdict.miss_rate_bound)} if misses come singly")
-    if (stalls := verdict.stalls_per_hour_bound) is not None:
-        allowed.append(f"{stalls:,.{0 if stalls >= 100 else 1 if stalls >= 1 else 3}f} stalls an hour")
-    if allowed:
-        yield f"At 95% confidence the evidence still allows {', and '.join(allowed)}."
-    if verdict.length_ns is None and verdict.result is not Result.MISSED:
-        yield "The source does not say how long it ran, so the stalls per hour have no bound."
+def _missed_table(table: MissedTable) -> str:
+    return (
+        f"In the table {table.name}, {counted(table.misses, 'sample')} missed its deadline of "
+        f"{format_duration(table.deadline_ns)}; the worst took {format_duration(table.worst_ns)}."
+    )

@@ -27,9 +27,9 @@ _EQUAL_COUNTS = 1.1
 OVERRULING_MAXIMUM = 10
 _BATCHES = 10
 _LONGEST_BURST = 1000
-_STALLS_FOR_A_SPREAD = 30
-_BETWEEN_RUNS = 1.1
-"""What a lone run's interval is widened by, for the variation between runs that it cannot see."""
+_STALLS_FOR_A_SPREAD = 3
+REBOOT = 5
+"""How far a reboot alone is taken to move the tail. A lone run cannot show it, so its interval allows it."""
 
 
 class Outcome(StrEnum):
@@ -105,7 +105,7 @@ def compare(baseline: Sequence[Table], candidate: Sequence[Table]) -> Comparison
     if not result.ratios:
         return replace(result, reason=_why_no_interval(distributions, repeated))
     outcome, reason = _judge(result.ratios, max(after) / max(before))
-    reason += "" if repeated else " A lone run cannot show how runs vary."
+    reason += "" if repeated else f" A lone run cannot show how boots vary, so under {REBOOT}× is no result."
     reason += "" if equal_counts else " The sample counts differ, so the maxima are no result."
     return replace(result, outcome=outcome, reason=reason)
 
@@ -181,7 +181,7 @@ def _tail_estimate(repeats: Sequence[Table]) -> _Estimate | None:
         variance, freedom = (square - TAIL * (mean - threshold) ** 2) / stalls, stalls
     else:
         return None
-    return _Estimate(float(levels[0]), variance, freedom, math.log(_BETWEEN_RUNS))
+    return _Estimate(float(levels[0]), variance, freedom, math.log(REBOOT))
 
 
 def _batch_excesses(table: Table, samples: int, threshold: float) -> NDArray[np.float64]:
@@ -232,6 +232,6 @@ def _ratio(before: _Estimate | None, after: _Estimate | None, measure: str) -> R
     margin = max(before.allowance, after.allowance, 1e-9)
     if (variance := before.variance + after.variance) > 1e-18:
         freedom = variance**2 / (before.variance**2 / before.freedom + after.variance**2 / after.freedom)
-        margin += float(stdtrit(freedom, (1 + CONFIDENCE[measure]) / 2)) * math.sqrt(variance)
+        margin = math.hypot(margin, stdtrit(freedom, (1 + CONFIDENCE[measure]) / 2) * math.sqrt(variance))
     difference, margin = after.mean - before.mean, min(margin, 100)
     return Ratio(math.exp(difference), math.exp(difference - margin), math.exp(difference + margin))

@@ -11,6 +11,8 @@ from wcrt.model.run import Run
 from wcrt.model.table import DURATION, Table
 from wcrt.stats.rates import fact
 
+_EXECUTION = "execution_ns"
+
 
 @dataclass(frozen=True)
 class Misses:
@@ -46,8 +48,18 @@ def failures(table: Table) -> int:
 
 
 def misses(table: Table, deadline_ns: int) -> Misses:
-    if table.totals and table.totals.misses is not None and deadline_ns == table.deadline_ns:
-        return Misses(table.totals.misses, exact=True)  # the recorder also counted the rows that it lost
+    """The samples decide. The recorder's own count only settles what they leave open."""
+    if table.is_estimate and table.off_grid:
+        return Misses(_ran_too_long(table, deadline_ns), exact=False)
+    found = _in_samples(table, deadline_ns)
+    counted = table.totals.misses if table.totals and deadline_ns == table.deadline_ns else None
+    possible = table.distribution.count_possibly_above(deadline_ns) + failures(table)
+    if not found.exact and counted is not None and found.count <= counted <= possible:
+        return Misses(counted, exact=True)
+    return found
+
+
+def _in_samples(table: Table, deadline_ns: int) -> Misses:
     late, exact = table.distribution.count_above(deadline_ns)
     status, failed = table.column_of_kind("status"), failures(table)
     if not failed:
@@ -57,6 +69,13 @@ def misses(table: Table, deadline_ns: int) -> Misses:
     is_failed_in_time = (pl.col(status) != 0) & (pl.col(DURATION) <= deadline_ns)
     in_time = sum(chunk.filter(is_failed_in_time).height for chunk in table.chunks(DURATION, status))
     return Misses(max(late + in_time, failed), exact and not table.distribution.lost)
+
+
+def _ran_too_long(table: Table, deadline_ns: int) -> int:
+    """A call that outlasts the deadline by itself has missed it, whenever it was due."""
+    if _EXECUTION not in table.column_names:
+        return 0
+    return sum(int((chunk[_EXECUTION] > deadline_ns).sum()) for chunk in table.chunks(_EXECUTION))
 
 
 def total_misses(runs: Sequence[Run], deadline_ns: int | None = None) -> Misses | None:
@@ -71,7 +90,7 @@ def total_misses(runs: Sequence[Run], deadline_ns: int | None = None) -> Misses 
 
 def bursts(table: Table, deadline_ns: int) -> Bursts | None:
     """None where the order of the samples was not kept."""
-    if not table.has_every_row:
+    if not table.has_every_row or (table.is_estimate and table.off_grid):
         return None
     status, thread = table.column_of_kind("status"), table.column_of_kind("thread")
     is_miss = (pl.col(DURATION) > deadline_ns) | (pl.col(status) != 0 if status else False)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
 
 from wcrt.model.distribution import Distribution
+from wcrt.model.errors import WcrtError
 from wcrt.model.records import ProbedFunction
 from wcrt.model.run import Run
 from wcrt.model.table import DURATION, START
@@ -39,22 +41,36 @@ class FunctionTiming:
 
 def calls(run: Run) -> pl.DataFrame:
     """Every whole call by the task and its writer: `function`, `tid`, `start_ns`, `duration_ns`, `nested`."""
+    return _read(run)[0]
+
+
+def damaged_windows(run: Run) -> list[str]:
+    """What is wrong with each function trace that `calls` had to leave out."""
+    return _read(run)[1] if any(window.coverage.kind == "functions" for window in run.trace) else []
+
+
+@lru_cache(maxsize=32)
+def _read(run: Run) -> tuple[pl.DataFrame, list[str]]:
     functions = [function for function in run.probe.functions if function.return_] if run.probe else []
     tids = [thread.tid for thread in run.threads("task", "writer") if thread.tid]
     tasks = [thread.tid for thread in run.threads("task") if thread.tid]
     numbers = dict.fromkeys(("tid", START, DURATION, "nested"), pl.Int64)
     found = [pl.DataFrame(schema={"function": pl.String, **numbers})]
+    damaged = []
     for window in run.trace:
         if window.coverage.kind == "functions" and functions:
-            events = window.read_events().select(
-                "time_ns", "tid", "event", gaps=(pl.col("event") == LOST).cum_sum()
-            )
+            try:
+                events = window.read_events()
+            except WcrtError as error:
+                damaged.append(str(error))
+                continue
+            events = events.select("time_ns", "tid", "event", gaps=(pl.col("event") == LOST).cum_sum())
             events = events.filter(pl.col("tid").is_in(tids)) if tids else events
             # One of the task's threads may be waiting for the others, and so for their probes.
             events = events.with_columns(nth=pl.int_range(pl.len()).over(pl.col("tid").is_in(tasks)))
             found += [_paired(events, function) for function in functions]
     everything = pl.concat(found).unique(maintain_order=True)  # windows may overlap
-    return everything.filter(_while_measuring(run)) if everything.height else everything
+    return everything.filter(_while_measuring(run)) if everything.height else everything, damaged
 
 
 def function_timings(runs: Sequence[Run]) -> list[FunctionTiming]:

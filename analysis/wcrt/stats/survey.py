@@ -101,17 +101,17 @@ class Survey:
     @property
     def decisive_groups(self) -> list[Group]:
         """Those that decide whether the deadline holds. A study's pass with function probes does not."""
-        unprobed = {_subject(group) for group in self.groups if not group.runs[0].function_probes}
-
-        def is_side_pass(group: Group) -> bool:
-            run = group.runs[0]
-            return bool(run.function_probes and run.study and run.found_in and _subject(group) in unprobed)
-
         return [
             group
             for group, verdict in self.verdicts.items()
-            if (verdict.result is Result.MISSED if group in self._controls else not is_side_pass(group))
+            if (verdict.result is Result.MISSED if group in self._controls else not self.is_side_pass(group))
         ]
+
+    def is_side_pass(self, group: Group) -> bool:
+        """Whether a study made these runs to time functions, and also ran just that setting without probes."""
+        run = group.runs[0]
+        unprobed = (_subject(other) for other in self.groups if not other.runs[0].function_probes)
+        return bool(run.function_probes and run.study and run.found_in and _subject(group) in unprobed)
 
     @cached_property
     def contrasts(self) -> dict[League, list[Contrast]]:
@@ -136,7 +136,7 @@ def _workload(league: League) -> tuple[str, bool]:
 
 def _subject(group: Group) -> tuple[object, ...]:
     run = group.runs[0]
-    return run.path.parent, run.manifest.workload, run.kernel
+    return run.path.parent, run.manifest.workload, _role(group, with_kernel=True)
 
 
 def _one_change_apart(league: League) -> Iterator[tuple[Group, Group]]:

@@ -7,8 +7,12 @@ from collections.abc import Iterator
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.units import counted, format_duration
 from wcrt.stats.figures import failures
+from wcrt.stats.functions import damaged_windows
 
 INVALID, DOUBT, NOTE = Severity.INVALID, Severity.DOUBT, Severity.NOTE
+
+INLINING = "inlining"
+"""A doubt that leaves comparisons alone, but bars a deadline from being met."""
 
 _THROTTLES_AT_MC = 80_000
 _STEADY_CLOCK = 0.95
@@ -18,7 +22,20 @@ _TASK = re.compile(r"^ *+(\d{1,9}) ++(\S++) ++(\d{1,3}) ++\S++ ++([^\r\n]*)", re
 
 def findings(run: Run) -> list[Finding]:
     """Gravest first."""
-    rules = (_ending, _samples, _voltage, _heat, _clock, _priority, _rivals, _load, _trace, _setting)
+    rules = (
+        _ending,
+        _samples,
+        _other_tables,
+        _unseen,
+        _voltage,
+        _heat,
+        _clock,
+        _priority,
+        _rivals,
+        _load,
+        _trace,
+        _setting,
+    )
     found = [*run.findings, *(finding for rule in rules for finding in rule(run))]
     return sorted(found, key=lambda finding: list(Severity).index(finding.severity))
 
@@ -49,7 +66,7 @@ def _samples(run: Run) -> Iterator[Finding]:
         yield Finding(
             "lost-samples", INVALID, f"{lost} counted but not kept; the percentiles are of the rest."
         )
-    if failed := failures(run.headline):
+    if (failed := failures(run.headline)) and not run.headline.off_grid:
         skipped = run.headline.totals.skipped if run.headline.totals else 0
         if skipped:
             yield Finding("skipped", DOUBT, f"{counted(skipped, 'cycle')} skipped, and counted as missed.")
@@ -57,14 +74,6 @@ def _samples(run: Run) -> Iterator[Finding]:
             yield Finding(
                 "failed", INVALID, f"{counted(failed - skipped, 'cycle')} failed, and counted as missed."
             )
-    for table in run.tables.values():
-        if table.name != run.headline.name.partition(".")[0] and table.totals:
-            if table.totals.failed:
-                yield Finding("failed", INVALID, f"{table.totals.failed:,} of its {table.name} failed.")
-            if table.totals.lost:
-                yield Finding(
-                    "lost-samples", DOUBT, f"{table.totals.lost:,} of its {table.name} were not kept."
-                )
     if distribution.min_ns is not None and distribution.min_ns < 0:
         many = (
             counted(distribution.negatives, "sample is", "samples are")
@@ -78,6 +87,31 @@ def _samples(run: Run) -> Iterator[Finding]:
         yield Finding(
             "overflows", NOTE, f"{overflows} lay above the histogram: counted, but of unknown size."
         )
+
+
+def _other_tables(run: Run) -> Iterator[Finding]:
+    for table in run.other_tables:
+        if not table.totals or table.name == run.headline.name.partition(".")[0]:
+            continue
+        if table.totals.failed:
+            yield Finding("failed", INVALID, f"{table.totals.failed:,} of its {table.name} failed.")
+        if (gone := table.distribution.lost - table.totals.lost) > 0:
+            message = f"{gone:,} of the {table.name} that it saved are gone: copy the run again."
+            yield Finding("damaged", INVALID, message)
+        if table.totals.lost:
+            yield Finding("lost-samples", DOUBT, f"{table.totals.lost:,} of its {table.name} were not kept.")
+
+
+def _unseen(run: Run) -> Iterator[Finding]:
+    """Each of attach's warnings is of calls that it could not see, or could not time."""
+    facts = {**run.manifest.facts, **(run.ending.facts if run.ending else {})}
+    if warning := facts.get("warning"):
+        yield Finding("warning", INVALID if run.manifest.workload == "attach" else DOUBT, str(warning))
+    if facts.get("inlining") == "unknown":
+        message = (
+            "The program has no debug information, so inlined calls cannot be ruled out: build it with -g."
+        )
+        yield Finding(INLINING, DOUBT, message)
 
 
 def _watched(run: Run, column: str) -> list[int]:
@@ -157,9 +191,14 @@ def _rivals(run: Run) -> Iterator[Finding]:
 def _load(run: Run) -> Iterator[Finding]:
     if run.probe and run.probe.load.kind != "none" and run.probe.load.survived is False and not run.cut_short:
         yield Finding("load", INVALID, f"The {run.probe.load.kind} load died before the run ended.")
+    elif run.probe and run.probe.load.worked is False:
+        message = f"The {run.probe.load.kind} load did no work during the run: make the run longer."
+        yield Finding("load", INVALID, message)
 
 
 def _trace(run: Run) -> Iterator[Finding]:
+    for error in damaged_windows(run):
+        yield Finding("damaged-trace", DOUBT, f"The function timings leave out a damaged trace. {error}.")
     if lost := sum(window.coverage.lost for window in run.trace):
         message = (
             f"perf lost {counted(lost, 'event')}: causes and function timings have gaps, the samples do not."
@@ -189,8 +228,6 @@ def _setting(run: Run) -> Iterator[Finding]:
         yield Finding(
             "spool", DOUBT, "The recorder wrote its samples to the device under test: try --spool memory."
         )
-    if run.ending and (warning := run.ending.facts.get("warning")):
-        yield Finding("warning", DOUBT, str(warning))
     if run.probe and (run.function_probes or run.probe.probe_cost_ns):
         cost = run.probe.probe_cost_ns
         each = "" if cost is None else f", about {format_duration(cost)} for each probed call"

@@ -1,27 +1,41 @@
 """Met, missed or inconclusive: whether a group of repeats shows that a deadline holds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from wcrt.model.distribution import pool
-from wcrt.model.group import unique
-from wcrt.model.run import Run
-from wcrt.model.units import HOUR, MINUTE, format_duration
-from wcrt.stats.figures import Bursts, Misses, bursts, total_misses
-from wcrt.stats.validity import invalidating
+from wcrt.model.distribution import Distribution, pool
+from wcrt.model.group import partition, unique
+from wcrt.model.run import RUN_FOLDER, Run, Severity
+from wcrt.model.units import MINUTE, format_duration
+from wcrt.stats.figures import Bursts, Misses, bursts, misses, total_misses
+from wcrt.stats.validity import INLINING, findings
 
 DEFAULT_MISS_RATE = 1e-3
 SHORTEST_RUN_NS = 10 * MINUTE
 """Journal commits and writeback come seconds apart, so a shorter run has met few of them."""
 RISK = 0.05
 
+_ESTIMATE = (
+    "An estimated time is only a floor: it can prove a miss, but not that a deadline is met. "
+    "Record the true releases with libwcrt, or leave out --period to judge the execution time."
+)
+_OFF_GRID = "The calls did not keep to the period, so the estimated times prove nothing."
+
 
 class Result(StrEnum):
     MET = "met"
     MISSED = "missed"
     INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class MissedTable:
+    name: str
+    deadline_ns: int
+    misses: int
+    worst_ns: int
 
 
 @dataclass(frozen=True)
@@ -34,6 +48,8 @@ class Verdict:
     length_ns: int | None
     max_ns: int | None
     misses: Misses
+    elsewhere: tuple[MissedTable, ...]
+    """The other tables that missed a deadline of their own."""
     bursts: Bursts | None
     obstacles: tuple[str, ...]
     """What keeps the runs from showing that the deadline is met."""
@@ -44,22 +60,12 @@ class Verdict:
 
     @property
     def is_clean(self) -> bool:
-        return self.misses.exact and not self.misses.count
+        return self.misses.exact and not self.misses.count and not self.elsewhere
 
     @property
     def miss_rate_bound(self) -> float | None:
         """The highest rate of independent misses that would leave no miss with a chance of 5%."""
         return -math.expm1(math.log(RISK) / self.samples) if self.is_clean and self.samples else None
-
-    @property
-    def stalls_per_hour_bound(self) -> float | None:
-        """The upper 95% limit for stalls that come at random."""
-        stalls = 0 if self.is_clean else self.bursts.stalls if self.bursts and self.misses.exact else None
-        if stalls is None or not self.length_ns:
-            return None
-        from scipy.special import gammaincinv  # slow to import
-
-        return float(gammaincinv(stalls + 1, 1 - RISK)) * HOUR / self.length_ns
 
     @property
     def samples_needed(self) -> int:
@@ -74,36 +80,70 @@ class Verdict:
 
 
 def judge(runs: Sequence[Run], deadline_ns: int, miss_rate: float = DEFAULT_MISS_RATE) -> Verdict:
-    """The runs are repeats, and their evidence adds up. A single miss in any of them is a miss."""
+    """The runs are repeats, and their evidence adds up. A single miss in any of their tables is a miss."""
     distribution = pool([run.headline.distribution for run in runs])
     missed = total_misses(runs, deadline_ns) or Misses(0, exact=False)
     lengths = [_length_ns(run) for run in runs]
     length_ns = None if None in lengths else sum(length or 0 for length in lengths)
-    obstacles = unique(finding.message for run in runs for finding in invalidating(run))
-    if any(run.emulated for run in runs):
-        obstacles.insert(0, "Its time is emulated, and only a real board can show that a deadline is met.")
-    if distribution.samples is None or not missed.exact:
-        obstacles.append("The source does not tell how many samples there were, or how long the worst took.")
-    elif distribution.samples < _samples_needed(miss_rate):
-        obstacles.append(
-            f"{distribution.samples:,} samples are too few to show a miss rate under {odds(miss_rate)}."
-        )
-    if length_ns is not None and length_ns < SHORTEST_RUN_NS:
-        least = format_duration(SHORTEST_RUN_NS)
-        obstacles.append(
-            f"It lasted {format_duration(length_ns)}; rare stalls need at least {least} to show."
-        )
+    elsewhere = tuple(_missed_elsewhere(runs))
+    obstacles = unique([
+        *(obstacle for run in runs for obstacle in _obstacles(run, deadline_ns)),
+        *_too_little(distribution, missed, length_ns, miss_rate),
+    ])  # fmt: skip
+    is_missed = bool(missed.count or elsewhere)
     return Verdict(
-        result=Result.MISSED if missed.count else Result.INCONCLUSIVE if obstacles else Result.MET,
+        result=Result.MISSED if is_missed else Result.INCONCLUSIVE if obstacles else Result.MET,
         deadline_ns=deadline_ns,
         miss_rate=miss_rate,
         samples=distribution.samples,
         length_ns=length_ns,
         max_ns=distribution.max_ns,
         misses=missed,
+        elsewhere=elsewhere,
         bursts=_bursts(runs, deadline_ns) if missed.count else None,
-        obstacles=() if missed.count else tuple(obstacles),
+        obstacles=() if is_missed else tuple(obstacles),
     )
+
+
+def _missed_elsewhere(runs: Sequence[Run]) -> Iterator[MissedTable]:
+    tables = [(table, run.deadline_of(table)) for run in runs for table in run.other_tables]
+    for (name, deadline_ns), same in partition(tables, lambda one: (one[0].name, one[1])).items():
+        if deadline_ns and (count := sum(misses(table, deadline_ns).count for table, _ in same)):
+            worst_ns = max(table.distribution.max_at_least_ns or 0 for table, _ in same)
+            yield MissedTable(name, deadline_ns, count, worst_ns)
+
+
+def _obstacles(run: Run, deadline_ns: int) -> Iterator[str]:
+    """What one run may have left unseen."""
+    if run.emulated:
+        yield "Its time is emulated, and only a real board can show that a deadline is met."
+    yield from (
+        one.message for one in findings(run) if one.severity is Severity.INVALID or one.kind == INLINING
+    )
+    if run.headline.is_estimate:
+        yield _OFF_GRID if run.headline.off_grid else _ESTIMATE
+    is_by_default = run.format != RUN_FOLDER and run.headline is next(iter(run.tables.values()))
+    for table in run.other_tables:
+        if own_ns := run.deadline_of(table):
+            if not (table.distribution.samples and misses(table, own_ns).exact):
+                yield f"Its table {table.name} has a deadline too, and does not show that it held."
+        elif is_by_default and (worst_ns := table.distribution.max_at_least_ns or 0) > deadline_ns:
+            yield f"Its {table.measures} reached {format_duration(worst_ns)}: choose a table with --column."
+
+
+def _too_little(
+    found: Distribution, missed: Misses, length_ns: int | None, miss_rate: float
+) -> Iterator[str]:
+    samples = found.samples_floor if found.samples is None else found.samples
+    if not missed.exact or (found.samples is None and not samples):
+        yield "The source does not tell how many samples there were, or how long the worst took."
+    elif samples < _samples_needed(miss_rate):
+        yield f"{samples:,} samples are too few to show a miss rate under {odds(miss_rate)}."
+    least = f"rare stalls need at least {format_duration(SHORTEST_RUN_NS)} to show"
+    if length_ns is None:
+        yield f"It does not say how long it ran, and {least}. For another tool's file, pass --length."
+    elif length_ns < SHORTEST_RUN_NS:
+        yield f"It lasted {format_duration(length_ns)}; {least}."
 
 
 def odds(rate: float) -> str:
