@@ -7,7 +7,7 @@ tracked = $$(git ls-files --cached --others --exclude-standard $(1))
 
 BENCHES ?= $(wildcard */bench/bench_*.py)
 
-.PHONY: demo test bench lint apps install clean
+.PHONY: demo test acceptance bench lint apps install clean
 
 demo:
 	@.ci/setup demo
@@ -25,6 +25,10 @@ bench:
 	$(MAKE) -s -j$$(nproc) apps
 	@missed=0; for bench in $(BENCHES); do \
 		echo "== $$bench"; uv run --frozen python $$bench || missed=1; done; exit $$missed
+
+# The trials that are too long for CI.
+acceptance:
+	@$(MAKE) -s bench BENCHES='analysis/bench/bench_verdicts.py analysis/bench/bench_files.py'
 
 lint:
 	@.ci/setup test

@@ -23,13 +23,13 @@ class Cost:
         return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} s of CPU), {self.peak_mb:.0f} MB"
 
 
-def cost_of(*command: object) -> Cost:
+def cost_of(*command: object, expected: int = 0) -> Cost:
     """Of a whole process, from its start to its exit."""
     started = time.perf_counter()
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True) as process:
         output = process.stdout.read() if process.stdout else ""
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) != expected:
         sys.exit(f"{command[0]} failed with status {status}")
     return Cost(
         time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, output

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 import tool_output
-from run_builder import MS, US, edit_json, make_run, make_study
+from run_builder import MS, US, add_writes, edit_json, make_run, make_study
 from wcrt_command import refusal, wcrt
 
 from wcrt.model.records import Column
@@ -30,9 +31,10 @@ def test_met_gives_its_margin_and_what_the_evidence_still_allows(tmp_path):
     found = verdict(ten_minutes(tmp_path), "--deadline", "1ms")
     assert (found["verdict"], found["margin_us"]) == ("met", 600)
     assert found["miss_rate_bound"] == pytest.approx(3 / 6000, rel=0.01)
-    assert found["stalls_per_hour_bound"] == pytest.approx(3 * 6, rel=0.01)
+    assert found["stalls_per_hour_bound"] is None
     text = wcrt("check", tmp_path, "--deadline", "1ms").out
-    assert all(part in text for part in ("MET", "600 µs (60%)", "1 in 2,003", "18.0 stalls an hour"))
+    assert all(part in text for part in ("MET", "600 µs (60%)", "1 in 2,003"))
+    assert "an hour" not in text
 
 
 def test_a_sample_on_the_deadline_is_no_miss(tmp_path):
@@ -93,7 +95,7 @@ def test_emulated_time_is_never_met(tmp_path, time, result):
 
 def test_a_verdict_on_wake_up_latency_says_so(tmp_path):
     (tmp_path / "file").write_text(tool_output.cyclictest_histogram([[5] * 3000], 9))
-    ended = wcrt("check", tmp_path / "file", "--deadline", "1ms")
+    ended = wcrt("check", tmp_path / "file", "--deadline", "1ms", "--length", "10min")
     assert ended.status == 0 and "wake-up latency only" in ended.out
 
 
@@ -171,3 +173,64 @@ def test_one_study_does_not_excuse_anothers_probed_runs(tmp_path):
     ten_minutes(tmp_path / "a/plain", variant="netio")
     make_run(tmp_path / "b/probed", [500 * MS], variant="netio", probes="functions")
     assert wcrt("check", tmp_path).status == 1
+
+
+def redeclare(run, table, **changes):
+    tables = json.loads((run / "run.json").read_text())["tables"]
+    edit_json(run / "run.json", tables=tables | {table: tables[table] | changes})
+
+
+def test_an_estimate_can_prove_a_miss_but_never_that_there_is_none(tmp_path):
+    redeclare(ten_minutes(tmp_path), "cycles", measures="estimated response time")
+    assert verdict(tmp_path)["verdict"] == "inconclusive"
+    assert verdict(tmp_path, "--deadline", "100us")["verdict"] == "missed"
+    edit_json(tmp_path / "end.json", facts={"calls_off_grid": "700"})
+    assert verdict(tmp_path, "--deadline", "100us")["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [{"warning": "10 calls never returned."}, {"warning": "It is also inlined."}, {"inlining": "unknown"}],
+)
+def test_calls_that_attach_could_not_see_bar_met(tmp_path, facts):
+    edit_json(ten_minutes(tmp_path) / "run.json", workload="attach")
+    assert verdict(tmp_path)["verdict"] == "met"
+    edit_json(tmp_path / "end.json", facts=facts)
+    assert verdict(tmp_path)["verdict"] == "inconclusive"
+
+
+def test_a_miss_in_any_table_with_a_deadline_is_a_miss(tmp_path):
+    add_writes(ten_minutes(tmp_path), [MS, 50 * MS], [1, 1])
+    assert verdict(tmp_path)["verdict"] == "met"
+    redeclare(tmp_path, "writes", deadline_ns=10 * MS)
+    assert verdict(tmp_path)["verdict"] == "missed"
+    assert "In the table writes, 1 sample missed" in wcrt("check", tmp_path).out
+
+
+def test_another_variant_does_not_excuse_a_probed_one(tmp_path):
+    ten_minutes(tmp_path / "plain", variant="netio sync")
+    make_run(tmp_path / "probed", [500 * MS] * 50, variant="netio uring", probes="functions")
+    assert wcrt("check", tmp_path).status == 1
+
+
+def test_samples_outrank_a_stored_count_of_misses(tmp_path):
+    redeclare(ten_minutes(tmp_path), "cycles", deadline_ns=300 * US)
+    assert verdict(tmp_path)["misses"] == 6000
+
+
+def test_an_unknown_length_is_inconclusive_until_it_is_given(tmp_path):
+    (tmp_path / "file").write_text(tool_output.cyclictest_histogram([[5] * 3000], 9))
+    for flags, result in [
+        ((), "inconclusive"),
+        (("--length=3s",), "inconclusive"),
+        (("--length=1h",), "met"),
+    ]:
+        assert verdict(tmp_path / "file", "--deadline", "1ms", *flags)["verdict"] == result
+
+
+@pytest.mark.parametrize("redirection", [">/dev/full", ">/dev/full 2>&1", ">&-"])
+@pytest.mark.parametrize("flag", ["", "--json"])
+def test_an_answer_that_cannot_be_written_is_a_failure(tmp_path, redirection, flag):
+    command = f'wcrt check "$0" {flag} {redirection}'
+    ended = subprocess.run(["sh", "-c", command, ten_minutes(tmp_path)], capture_output=True, text=True)
+    assert ended.returncode == 2 and "Traceback" not in ended.stderr

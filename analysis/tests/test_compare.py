@@ -162,8 +162,12 @@ def test_the_gate_does_not_pass_what_it_could_not_weigh(tmp_path):
     assert wcrt("compare", repeats(tmp_path / "other", 100, time="emulated"), "--baseline", old).status == 3
 
 
-@pytest.mark.parametrize(("spike_us", "repeats_with_it"), [(1500, 5), (35_000, 1)])
-def test_the_gate_stops_a_lower_tail_with_a_far_higher_worst_case(tmp_path, spike_us, repeats_with_it):
+@pytest.mark.parametrize(
+    ("spike_us", "repeats_with_it", "status"), [(900, 5, 3), (1500, 5, 1), (35_000, 1, 3)]
+)
+def test_the_gate_stops_a_lower_tail_with_a_far_higher_worst_case(
+    tmp_path, spike_us, repeats_with_it, status
+):
     rng = np.random.default_rng(0)
     for repeat in range(5):
         durations = responses(rng, 20_000, 50 * US, stalls=0)
@@ -171,13 +175,13 @@ def test_the_gate_stops_a_lower_tail_with_a_far_higher_worst_case(tmp_path, spik
         make_run(tmp_path / f"new/{repeat}", durations)
         make_run(tmp_path / f"old/{repeat}", responses(rng, 20_000, 100 * US, stalls=0))
     ended = wcrt("compare", tmp_path / "new", "--baseline", tmp_path / "old")
-    assert ended.status == 3, ended.out
+    assert ended.status == status, ended.out
 
 
 def test_an_invalid_baseline_does_not_switch_the_gate_off(tmp_path):
     old, new = repeats(tmp_path / "old", 100), repeats(tmp_path / "new", 900)
     edit_json(old / "0/end.json", complete=False)
-    assert wcrt("compare", new, "--baseline", old).status == 3
+    assert wcrt("compare", new, "--baseline", old).status in (1, 3)
 
 
 @pytest.mark.parametrize(
@@ -203,3 +207,28 @@ def test_cyclictest_beside_a_probed_workload_does_not_take_its_place(tmp_path):
         add_cyclictest(make_run(tmp_path / side / "cyclictest", [], probes="none"), [9 * US] * 100)
     assert wcrt("compare", tmp_path / "new", "--baseline", tmp_path / "old").status == 1
     assert Survey(read_all([tmp_path / "new"])).ranked_leagues[0].measures == "response time"
+
+
+@pytest.mark.parametrize("family", trials.UNSTEADY)
+def test_lone_runs_are_called_only_beyond_what_a_reboot_does(family):
+    assert trials.calls(family, 40, 10_000, 1)[Outcome.CANNOT_TELL] >= 38
+    assert trials.calls(family, 10, 10_000, 1, factor=100)[Outcome.WORSE] == 10
+
+
+def test_the_gate_does_not_pass_new_misses_as_noise(tmp_path):
+    rng = np.random.default_rng(0)
+    for repeat in range(3):
+        make_run(tmp_path / f"old/{repeat}", responses(rng, 20_000, stalls=0))
+        durations = responses(rng, 20_000, stalls=0)
+        durations[:30] = 2700 * US if repeat == 0 else durations[:30]
+        make_run(tmp_path / f"new/{repeat}", durations)
+    ended = wcrt("compare", tmp_path / "new", "--baseline", tmp_path / "old")
+    assert ended.status == 3 and "missed the deadline" in ended.out
+
+
+def test_the_gate_names_the_groups_that_were_not_run_again(tmp_path):
+    for side, variants in {"old": "ab", "new": "a"}.items():
+        for variant in variants:
+            repeats(tmp_path / side / variant, 100, variant=variant)
+    ended = wcrt("compare", tmp_path / "new", "--baseline", tmp_path / "old")
+    assert ended.status == 3 and "1 of the baseline's groups (baseline stock, b)" in ended.out

@@ -57,7 +57,7 @@ def test_files_that_tell_only_part_can_be_drawn(tmp_path):
 def test_two_pi_4_files_make_a_plot(tmp_path):
     paths = [CORPUS / f"cyclictest-hist/pi4-{kernel}-5.4-stress.txt" for kernel in ("stock", "rt")]
     ended = wcrt("compare", *paths, "--json", "-o", tmp_path / "plot.svg")
-    assert ended.json["comparisons"][0]["result"] == "better"
+    assert ended.json["comparisons"][0]["result"] == "cannot tell"  # lone runs, whose tails differ 1.6-fold
     plot = (tmp_path / "plot.svg").read_text()
     assert all(text in plot for text in ("max 717 µs", "max 279 µs", "Wake-up latency"))
     assert "esponse time" not in plot

@@ -3,17 +3,18 @@ import json
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from run_builder import MS, US, add_cyclictest, make_run, responses
+from run_builder import MS, US, add_cyclictest, edit_json, make_run, responses
 from wcrt_command import refusal, wcrt
 
 from wcrt import report
 from wcrt.readers import read, read_all
-from wcrt.report import page
+from wcrt.report import league_charts, page
 from wcrt.report.binning import shared_bins
 from wcrt.report.files import write_atomically
 from wcrt.stats.survey import Survey
@@ -130,3 +131,42 @@ def test_the_title_names_every_workload_but_the_yardstick(tmp_path):
     other = make_run(tmp_path / "c", [US]) / "run.json"
     other.write_text(other.read_text().replace('"netio"', '"pi"').replace("response time", "time of a run"))
     assert page.title(Survey(read_all([tmp_path]))) == "Worst cases of netio and pi"
+
+
+def texts_in(picture):
+    return " ".join(ElementTree.parse(picture).getroot().itertext())
+
+
+def test_a_picture_draws_every_workload_that_its_title_counts(tmp_path):
+    for worst_us, workload in enumerate(["netio", "pi", "alloc"], 701):
+        edit_json(make_run(tmp_path / workload, [US, worst_us * US]) / "run.json", workload=workload)
+    report.write(read_all([tmp_path]), tmp_path / "plot.svg")
+    assert all(f"max {us} µs" in texts_in(tmp_path / "plot.svg") for us in (701, 702, 703))
+
+
+@pytest.mark.parametrize("probes", ["events", "functions"])
+def test_a_picture_says_when_probes_slowed_its_runs(tmp_path, probes):
+    report.write([read(make_run(tmp_path / "run", [US], probes=probes))], tmp_path / "plot.svg")
+    assert ("probes slowed" in texts_in(tmp_path / "plot.svg")) == (probes == "functions")
+
+
+def test_labelled_bars_take_the_colours_of_their_histograms(tmp_path):
+    survey = Survey([replace(read(make_run(tmp_path / name, [US])), label=name) for name in ("stock", "rt")])
+    bars = league_charts.ranking(survey, survey.leagues[0]).layer[0]
+    assert list(bars.data["series"]) == bars.encoding.color.to_dict()["scale"]["domain"] == ["stock", "rt"]
+
+
+@pytest.mark.parametrize("suffix", report.FORMATS)
+def test_an_output_replaces_only_an_earlier_one_unless_told_to(tmp_path, emulated, suffix):
+    path = tmp_path / f"mine{suffix}"
+    path.write_text("### Runs, and notes of my own\n")
+    assert "--overwrite" in refusal("compare", emulated, "-o", path)
+    assert path.read_text() == "### Runs, and notes of my own\n"
+    assert wcrt("compare", emulated, "-o", path, "--overwrite").status == 0
+    assert wcrt("compare", emulated, "-o", path).status == 0
+
+
+def test_no_output_replaces_another_runs_manifest(tmp_path, emulated):
+    manifest = make_run(tmp_path / "other", [US]) / "run.json"
+    assert "--overwrite" in refusal("compare", emulated, "-o", manifest)
+    assert "--overwrite" in refusal("explain", emulated, "--perfetto", manifest)

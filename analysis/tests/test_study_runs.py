@@ -183,3 +183,9 @@ def test_what_a_board_sends_stays_inside_its_folder(tmp_path, name, kind):
     with pytest.raises(WcrtError, match="the board sent"):
         transfer.unpack(io.BytesIO(member.tobuf() + bytes(1024)), tmp_path / "run")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_what_a_board_sends_is_refused_past_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(transfer, "ARCHIVE_LIMIT", 4 << 20)
+    with open("/dev/zero", "rb") as endless, pytest.raises(WcrtError, match="the board sent over"):
+        transfer.receive(endless, io.BytesIO(), tmp_path)

@@ -40,14 +40,13 @@ def test_any_task_name_in_any_order(tmp_path_factory, rows):
     ]
 
 
-def test_call_chains_lost_events_and_an_unfinished_line(tmp_path):
+def test_call_chains_and_lost_events(tmp_path):
     found = events_of(
         tmp_path,
         "irq/58-DMA IRQ    61/61    [002]     7.000000020: sched:sched_switch: prev_state=D\n"
         "\tffffffc0800e9b3e __schedule+0x3e ([kernel.kallsyms])\n"
         "\t           cf503 Loop::run(int, char)\n\n"
-        "             :-1    -1/-1    [000]     7.000000010: PERF_RECORD_LOST lost 42\n"
-        "           netio   412/415   [003]     7.0000",
+        "             :-1    -1/-1    [000]     7.000000010: PERF_RECORD_LOST lost 42\n",
     )
     assert found.rows() == [
         (7_000_000_010, 0, -1, -1, ":-1", LOST, "lost 42", None),

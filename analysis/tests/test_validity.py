@@ -64,6 +64,10 @@ PLANTS = [
     ("rivals", "doubt", system(**{"after/tasks": TASKS + "601 rr 80 0-3 multipathd\n"})),
     ("rivals", "doubt", system(**{"after/tasks": TASKS + "90 deadline 0 0-3 sugov:0\n"})),
     ("load", "invalid", record("probe.json", load={"kind": "disk", "survived": False})),
+    ("load", "invalid", record("probe.json", load={"kind": "disk", "survived": True, "worked": False})),
+    ("heat", "invalid", system(**{"watch.csv": (WATCH + "4,82000,1500000,\n").replace("\n", "\r\n")})),
+    ("under-voltage", "invalid", system(**{"after/sensors": "/sys/hwmon1/in0_lcrit_alarm:1\r\n"})),
+    ("damaged", "invalid", lambda run: (run / "probe.json").write_text("")),
     ("script", "invalid", record("probe.json", outcome="running")),
     ("lost-events", "doubt", lambda run: add_window(run, [], "kernel", lost=12)),
     ("lost-samples", "invalid", totals(rows=6010, lost=10)),
@@ -89,7 +93,8 @@ def test_a_planted_finding_is_reported_first(run, kind, severity, plant):
     (finding,) = stats_of(run)["findings"]
     assert (finding["kind"], finding["severity"]) == (kind, severity)
     assert wcrt("compare", run).out.startswith(f"{severity}: {finding['message']}")
-    assert wcrt("check", run).status == (3 if severity == "invalid" else 0)
+    is_a_miss = kind in ("failed", "skipped")
+    assert wcrt("check", run).status == (1 if is_a_miss else 3 if severity == "invalid" else 0)
 
 
 def test_the_page_puts_a_finding_above_its_figures(run):

@@ -114,3 +114,71 @@ PRINTERS = (
     fio_json,
     csv,
 )
+
+
+def rtla_top(threads):
+    """A CPU for each thread, whose interrupts take half as long."""
+
+    def stage(samples):
+        return "".join(f"{figure:10}" for figure in (samples[-1], min(samples), samples[0], max(samples)))
+
+    lines = [
+        f"{'Timer Latency':>50}",
+        "  0 00:10:01   |          IRQ Timer Latency (us)        |         Thread Timer Latency (us)",
+        "CPU COUNT      |      cur       min       avg       max |      cur       min       avg       max",
+    ]
+    for cpu, samples in enumerate(threads):
+        lines.append(
+            f"{cpu:3} #{len(samples):<9} |{stage([us // 2 for us in samples])[1:]} |{stage(samples)}"
+        )
+    return "\n".join([*lines, ""])
+
+
+def cyclicdeadline(threads):
+    return cyclictest_summary(threads).replace("P:80 ", "")
+
+
+def jitterdebugger(threads):
+    cpus = {
+        str(cpu): {"histogram": Counter(map(str, one)), "count": len(one), "min": min(one), "max": max(one)}
+        for cpu, one in enumerate(threads)
+    }
+    return json.dumps({"version": 3, "sysinfo": {"resolution_in_ns": 1000}, "cpu": cpus}, indent=2)
+
+
+def oslat(threads, buckets=32):
+    def row(name, figures, remark=""):
+        return f"{name:>12}:\t {' '.join(map(str, figures))}{remark}"
+
+    lines = [row("Core", range(len(threads))), row("Counter Freq", [54] * len(threads), " (MHz)")]
+    for top in range(1, buckets + 1):
+        counts = [sum(min(us, buckets) == top for us in samples) for samples in threads]
+        lines.append(row(f"{top:03} (us)", counts, " (including overflows)" * (top == buckets)))
+    lines += [row("Minimum", map(min, threads), " (us)"), row("Maximum", map(max, threads), " (us)")]
+    return "\n".join([*lines, row("Duration", ["601.000"] * len(threads), " (sec)"), ""])
+
+
+def xenomai(threads):
+    """A second for each thread."""
+    lines, seen = (
+        ["== Sampling period: 1000 us", "RTH|----lat min|----lat avg|----lat max|-overrun|---msw|"],
+        [],
+    )
+    for samples in threads:
+        seen += samples
+        figures = "".join(f"{us:11.3f}|" for us in (min(samples), samples[0], max(samples)))
+        lines.append(f"RTD|{figures}       0|     0|{min(seen):11.3f}|{max(seen):11.3f}")
+    figures = "".join(f"{us:11.3f}|" for us in (min(seen), seen[0], max(seen)))
+    return "\n".join([*lines, f"RTS|{figures}       0|     0|    00:10:01/00:10:01", ""])
+
+
+def rt_app(threads, period=200_000):
+    lines = ["#idx perf run period start end rel_st slack c_duration c_period wu_lat"]
+    for cycle, us in enumerate(sample for samples in threads for sample in samples):
+        start = 10**9 + cycle * period
+        row = (0, 9, us, period, start, start + period, cycle * period, period - us, 100, period, 1)
+        lines.append(" ".join(f"{figure:10}" for figure in row))
+    return "\n".join([*lines, ""])
+
+
+LESSER_KNOWN = (rtla_top, cyclicdeadline, jitterdebugger, oslat, xenomai, rt_app)

@@ -60,6 +60,33 @@ def boots_differ(rng, count):
 FAMILIES = (light, whole_microseconds, lognormal, heavy, bursty, bursty_heavy, catching_up, boots_differ)
 
 
+def boots_differ_widely(rng, count):
+    return lognormal(rng, count) * rng.lognormal(0, 0.2)
+
+
+def drifting(rng, count):
+    """The level wanders by about 20% in a run, from wherever it had wandered to before."""
+    return lognormal(rng, count) * np.exp(
+        rng.normal(0, 0.2) + rng.normal(0, 0.2 / count**0.5, count).cumsum()
+    )
+
+
+def bad_boots(rng, count):
+    """One boot in five has a mode that makes 2% of the cycles five times as long."""
+    return light(rng, count) * np.where((rng.random(count) < 0.02) & (rng.random() < 0.2), 5, 1)
+
+
+def rare_episodes(rng, count):
+    """A slow spell of 2% of the run, which one run in two meets."""
+    samples = lognormal(rng, count)
+    for start in rng.integers(0, count, rng.poisson(0.7)):
+        samples[start : start + count // 50] *= 4
+    return samples
+
+
+UNSTEADY = (boots_differ_widely, drifting, bad_boots, rare_episodes)
+
+
 def repeats(samples_us):
     frames = (pl.DataFrame({"duration_ns": (np.asarray(one) * US).astype(np.int64)}) for one in samples_us)
     return [
@@ -91,3 +118,13 @@ def run_trials(family, trials, count, truth_repeats):
             tally[measure] += ratio.low <= 1 <= ratio.high
         tally["doubled"] += bool(worse.tail.low <= true_ratio <= worse.tail.high)
     return tally
+
+
+def calls(family, trials, count, repeat_count, factor=1):
+    """How often each outcome is given, when the candidate's samples are `factor` times as long."""
+    rng = np.random.default_rng([(*FAMILIES, *UNSTEADY).index(family), repeat_count, factor])
+
+    def side(scale):
+        return repeats(scale * family(rng, count) for _ in range(repeat_count))
+
+    return Counter(compare(side(1), side(factor)).outcome for _ in range(trials))

@@ -77,7 +77,7 @@ bool link_send(const void *data, size_t length, int64_t release_ns)
 	return done == length || drop();
 }
 
-bool link_receive(void *data, size_t length)
+bool link_receive(void *data, const void *expected, size_t length)
 {
 	int64_t give_up_ns = 0;
 	size_t done = 0;
@@ -87,7 +87,14 @@ bool link_receive(void *data, size_t length)
 		count = recv(fd, (char *)data + done, length - done, 0);
 		done += max64(count, 0);
 	} while (done < length && goes_on(count, &give_up_ns));
-	return done == length || drop();
+	/* Anything else may have been sent before the request, and its time would prove nothing. */
+	if (memcmp(data, expected, done))
+		stop_because(
+			"the server at %s answered with other bytes than it was sent (it must be an echo server)",
+			address_format(&server).text);
+	else if (done == length)
+		return true;
+	return drop();
 }
 
 void link_close(void)

@@ -72,7 +72,7 @@ PROBE_POINT bool netio_task(struct cycle *cycle)
 	if (!ok)
 		return false;
 
-	ok = link_receive(reply, payload);
+	ok = link_receive(reply, request, payload);
 	cycle_mark(cycle);
 	if (!ok)
 		return false;

@@ -170,6 +170,14 @@ bool binary_has_debug_information(const struct binary *binary)
 	return dwfl_module_getdwarf(binary->module, &bias);
 }
 
+bool binary_is_library(const struct binary *binary)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(binary->elf, &header) && header.e_type == ET_DYN &&
+	       (!binary_interpreter(binary) || strstr(basename(binary->path), ".so"));
+}
+
 bool binary_is_stripped(const struct binary *binary)
 {
 	Elf *holder = NULL;

@@ -117,6 +117,11 @@ static void warn_of_copies(void)
 	} else if (function_is_split(&function)) {
 		doubt("The function may be partly inlined, and such calls cannot be seen.");
 	}
+	/* A library's exported functions can be interposed, so compilers do not inline them. */
+	if (!binary_has_debug_information(function.binary) && !binary_is_library(function.binary)) {
+		puts("Note: without debug information, inlined calls cannot be ruled out (build it with -g).");
+		recorder_fact("inlining", "unknown");
+	}
 	if (function.has_namesakes)
 		doubt("Several functions have this name, and their calls are pooled.");
 }

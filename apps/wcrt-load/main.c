@@ -1,6 +1,8 @@
 /* Background load that a seed repeats and that cannot outlive its parent. */
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,6 +20,11 @@ static const struct load *const loads[] = { &load_cpu, &load_disk, &load_net };
 static int kind = MIXED;
 static int64_t seed = 1, duty = 100;
 static const char *dir = ".";
+
+#define AT_WORK INT64_MAX
+
+/* For each worker, and shared with it: when it last worked, or 0 if it never has. */
+static _Atomic int64_t *worked_ns;
 
 static const struct option_spec options[] = {
 	CHOICE("kind", &kind, kinds, "what to stress"),
@@ -45,7 +52,8 @@ pid_t fork_bound(void)
  * Every worker draws the same spells of work and rest. The long stalls come when the kinds meet,
  * as when the journal's thread must queue for the CPU.
  */
-static void work_in_spells(const struct load *load, uint64_t random, int64_t start_ns)
+static void work_in_spells(const struct load *load, uint64_t random, int64_t start_ns,
+			   _Atomic int64_t *last_ns)
 {
 	uint64_t spells = seed;
 
@@ -54,9 +62,12 @@ static void work_in_spells(const struct load *load, uint64_t random, int64_t sta
 		int64_t work_ns = random_between(&spells, 100 * MS, 400 * MS);
 		int64_t rest_ns = work_ns * (100 - duty) / duty;
 
-		sleep_until(start_ns + rest_ns / 2);
-		while (now_ns() < start_ns + rest_ns / 2 + work_ns)
+		sleep_until(start_ns);
+		while (!*last_ns || now_ns() < start_ns + work_ns) {
+			*last_ns = AT_WORK;
 			must(!load->burst(&random, dir));
+			*last_ns = now_ns();
+		}
 		start_ns += work_ns + rest_ns;
 	}
 }
@@ -81,14 +92,27 @@ static int start_workers(pid_t *workers)
 
 			workers[count] = fork_bound();
 			must(workers[count] >= 0);
-			if (!workers[count++])
-				work_in_spells(loads[each], own_random, start_ns);
+			if (!workers[count])
+				work_in_spells(loads[each], own_random, start_ns, &worked_ns[count]);
+			count++;
 		}
 	}
 	return count;
 }
 
-/* Exits with 0 only if the load was whole when it was told to end. */
+static int64_t all_worked_ns(int count)
+{
+	int64_t earliest = now_ns();
+
+	while (count--)
+		earliest = min64(earliest, worked_ns[count]);
+	return earliest;
+}
+
+/*
+ * Prints a line once every worker is at work. At the end it prints a time since which each has
+ * worked, and exits with 0 only if the load was still whole.
+ */
 int main(int argc, char **argv)
 {
 	pid_t workers[CPU_SETSIZE + MIXED];
@@ -106,8 +130,17 @@ int main(int argc, char **argv)
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP },
 		  NULL);
 
+	worked_ns = mmap(NULL, ARRAY_SIZE(workers) * sizeof(*worked_ns), PROT_READ | PROT_WRITE,
+			 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	must(worked_ns != MAP_FAILED || !stop_because("cannot map memory: %m (free some)"));
 	count = start_workers(workers);
-	sigwait(&endings, &ending);
+	do
+		ending = sigtimedwait(&endings, NULL, &(struct timespec){ .tv_nsec = MS });
+	while (ending < 0 && !all_worked_ns(count));
+	dprintf(STDOUT_FILENO, "at work\n");
+	if (ending < 0)
+		sigwait(&endings, &ending);
+	dprintf(STDOUT_FILENO, "%" PRId64 "\n", all_worked_ns(count));
 	while (count)
 		kill(workers[--count], SIGKILL);
 	while (wait(NULL) > 0)

@@ -67,6 +67,7 @@ save_run() {
 	"$tool" recover "$out"
 	collect_system after
 	[ "$(wc -l <"$work/watch.csv")" -lt 2 ] || cp "$work/watch.csv" "$out/system/" 2>/dev/null
+	judge_load
 	save_traces
 	compress_samples
 	if [ "$workload_status" = 0 ]; then

@@ -15,6 +15,7 @@ save_record() {
 	# shellcheck disable=SC2086 # a list of words
 	save_json "$out/probe.json" "script=$script" "command:=$command_json" "outcome=$1" "probes=$probes" \
 		"scope=$scope" "governor=$governor" "missing_events:=$("$tool" array $missing_events)" \
-		"load:={\"kind\": \"$load\", \"seed\": $load_seed, \"duty\": $load_duty, \"survived\": $load_survived}" \
+		"load:=$("$tool" object "kind=$load" "seed:=$load_seed" "duty:=$load_duty" \
+			"survived:=$load_survived" "worked:=$load_worked")" \
 		"functions:=[$functions_json]" "probe_cost_ns:=$probe_cost_ns" "event_cost_ns:=$event_cost_ns"
 }

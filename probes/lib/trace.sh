@@ -215,7 +215,7 @@ save_window() {
 	# shellcheck disable=SC2046 # a list of words
 	mkdir -p "$out/trace" && pack "$text" "$window.txt.gz" &&
 		save_json "$window.json" "kind=$2" "scope=$3" "events:=$("$tool" array $(say "$4" | sed 's|/[^ ]*||g'))" \
-			"covered_ns:=[$covered]" "lost:=$lost" && return
+			"covered_ns:=[$covered]" "lines:=$(wc -l <"$text")" "lost:=$lost" && return
 	rm -f "$window.txt.gz"
 }
 

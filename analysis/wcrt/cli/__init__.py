@@ -7,6 +7,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -55,7 +56,7 @@ def main() -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(prog_name="wcrt")
+        _run()
     except SystemExit as end:
         if end.code == 128 + signal.SIGINT:  # Typer's answer to Ctrl-C
             print("wcrt: interrupted", file=sys.stderr)
@@ -65,7 +66,7 @@ def main() -> None:
     except WcrtError as error:
         _fail(str(error))
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else f"cannot go on: {error}")
     except MemoryError:
         _fail("out of memory: give fewer runs at a time")
     except Exception as error:
@@ -76,7 +77,23 @@ def main() -> None:
         gc.freeze()  # or Python searches every object for cycles on its way out
 
 
+def _run() -> None:
+    """An answer that could not be written is a failure, whatever it was."""
+    if sys.stdout is None:
+        raise WcrtError("the standard output is closed: send it to /dev/null instead")
+    try:
+        app(prog_name="wcrt")
+    finally:
+        sys.stdout.flush()
+
+
 def _fail(message: str) -> None:
     shown = "\n".join(map(printable, message.split("\n")))
-    print(f"wcrt: {shown}", file=sys.stderr)
+    with suppress(OSError):
+        print(f"wcrt: {shown}", file=sys.stderr)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again on its way out, and change the status
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(Exit.FAILURE)

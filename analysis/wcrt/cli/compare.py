@@ -16,6 +16,7 @@ from wcrt.cli.options import (
     Exit,
     Labels,
     Length,
+    Overwrite,
     Paths,
     Unit,
     print_json,
@@ -38,6 +39,7 @@ def compare(
             help="Write a .html page, a .png, .svg or .pdf, or .csv, .json or .md tables.",
         ),
     ] = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
     labels: Labels = None,
     deadline: Deadline = None,
@@ -74,13 +76,14 @@ def compare(
     runs = read_runs(paths, unit, column, decimal, length, labels)
     survey = Survey(runs, baseline=old, deadline_ns=deadline_ns, command=shlex.join(["wcrt", *sys.argv[1:]]))
     for output in outputs or []:
-        report.check_output(output, survey.runs)
+        report.check_output(output, survey.runs, overwrite=overwrite)
+    for output in outputs or []:  # first, in case nobody reads what is printed
+        report.write(survey, output, overwrite=overwrite)
     if as_json:
         print_json(report.export.survey_json(survey))
     else:
         report.print_table(survey)
     for output in outputs or []:
-        report.write(survey, output)
         print(f"Wrote {output}", file=sys.stderr if as_json else sys.stdout)
     if not outputs and not as_json:
         print("For the plots, add -o report.html")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wcrt.cli.options import AsJson, print_json
+from wcrt.cli.options import AsJson, Overwrite, print_json
 from wcrt.model.errors import WcrtError
 
 
@@ -17,6 +17,7 @@ def explain(
         Path | None,
         typer.Option("--perfetto", metavar="FILE.json", help="Also write the trace for ui.perfetto.dev."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Split the worst cycles into parts that add up, and rank their causes."""
     from wcrt.explain import perfetto
@@ -25,6 +26,7 @@ def explain(
     from wcrt.report.explanation import as_json as explanation_json
     from wcrt.report.explanation import print_explanation
     from wcrt.report.files import write_atomically
+    from wcrt.report.outputs import PERFETTO, check_replaceable
 
     run, *others = read_all([path])
     if others:
@@ -35,6 +37,8 @@ def explain(
         and perfetto_path.resolve().is_relative_to(run.path.resolve())
     ):
         raise WcrtError(f"{perfetto_path}: is a file of the run: choose another name")
+    if perfetto_path and not overwrite:
+        check_replaceable(perfetto_path, PERFETTO)
     evidence = evidence_of(run)
     explanation = explain_from(run, evidence)
     if cycle > len(explanation.cycles):

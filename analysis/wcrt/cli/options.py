@@ -50,6 +50,9 @@ Paths = Annotated[
     typer.Argument(metavar="PATH...", help="Runs, folders of runs, or cyclictest, rtla, fio or CSV files."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Let an output replace a file that wcrt did not write.")
+]
 Unit = Annotated[Units | None, typer.Option(help="The unit of the file's numbers.", rich_help_panel=_FILES)]
 Decimal = Annotated[
     Marks | None, typer.Option(help="What marks decimals in the file.", rich_help_panel=_FILES)

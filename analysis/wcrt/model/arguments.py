@@ -26,3 +26,9 @@ def concealed(program: Sequence[str]) -> tuple[str, ...]:
     if len(program) < 2 or (len(program) == 2 and _DIGEST.fullmatch(program[1])):
         return tuple(program)
     return program[0], digest(program[1:])
+
+
+def concealed_after_dashes(command: Sequence[str]) -> tuple[str, ...]:
+    """A command line of wcrt's own, in which another program's follows `--`."""
+    at = command.index("--") + 1 if "--" in command else len(command)
+    return *command[:at], *concealed(command[at:])

@@ -33,10 +33,8 @@ def _tables(run: Path, manifest: Manifest, ending: Ending | None) -> Iterator[st
     for name in sorted((stored | counted) - set(manifest.tables)):
         yield f"It has a table {name} that run.json does not declare"
     for name, table in manifest.tables.items():
-        is_judged = name == manifest.headline or table.deadline_ns
-        if ending and ending.complete and not table.file and name not in counted:
-            if is_judged or name not in stored:
-                yield f"Its end.json does not count the table {name}"
+        if ending and ending.complete and not table.file and name not in counted | stored:
+            yield f"Its table {name} is missing"
         numbers = [int(path.name.partition(".")[0]) for path in chunk_files(run / "samples" / name)]
         if numbers and numbers[-1] > len(numbers):
             yield f"A chunk of the table {name} is missing"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wcrt.model.errors import WcrtError
 from wcrt.model.run import Run
-from wcrt.report import export, sheets
+from wcrt.report import export, outputs, sheets
 from wcrt.report.files import write_atomically
 from wcrt.stats.survey import Survey
 
@@ -14,11 +14,12 @@ PICTURES = (".png", ".svg", ".pdf")
 FORMATS = (".html", *PICTURES, ".csv", ".json", ".md")
 
 
-def write(sources: Survey | Sequence[Run], path: Path) -> None:
+def write(sources: Survey | Sequence[Run], path: Path, *, overwrite: bool = False) -> None:
     """Write the report in the format that the path's ending names."""
     survey = _survey(sources)
-    check_output(path, survey.runs)
-    write_atomically(path, _rendered(survey, path.suffix.lower()))
+    check_output(path, survey.runs, overwrite=overwrite)
+    suffix = path.suffix.lower()
+    write_atomically(path, outputs.signed(_rendered(survey, suffix), suffix))
 
 
 def print_table(sources: Survey | Sequence[Run]) -> None:
@@ -28,13 +29,15 @@ def print_table(sources: Survey | Sequence[Run]) -> None:
     terminal.print_survey(_survey(sources))
 
 
-def check_output(path: Path, runs: Sequence[Run] = ()) -> None:
+def check_output(path: Path, runs: Sequence[Run] = (), *, overwrite: bool = False) -> None:
     if path.suffix.lower() not in FORMATS:
         raise WcrtError(f"{path}: cannot tell the format: end the name in one of {', '.join(FORMATS)}")
     if path.exists() and any(
         path.resolve().is_relative_to(run.path.resolve()) for run in runs if _is_data(path, run)
     ):
         raise WcrtError(f"{path}: is one of the inputs: choose another name")
+    if not overwrite:
+        outputs.check_replaceable(path, path.suffix.lower())
 
 
 def _is_data(path: Path, run: Run) -> bool:

@@ -59,11 +59,12 @@ def shared_deadline_ns(survey: Survey, league: League) -> int | None:
 
 def ranking(survey: Survey, league: League) -> alt.LayerChart:
     """A bar for each group's worst case, and a dot for each repeat's."""
-    series = Series(league.kernels if is_grid(league) else [league.title])
-    groups = [group for panel in panels(league) for group in panel.groups.values()]
+    found = panels(league)
+    series = found[0].series  # each panel uses the same colours, in order
+    groups = [group for panel in found for group in panel.groups.values()]
     bars = pl.DataFrame({
         "label": [group.label for group in groups],
-        "series": [group.kernel if is_grid(league) else league.title for group in groups],
+        "series": [series.names[panel.series.names.index(name)] for panel in found for name in panel.groups],
         "us": [(group.distribution.max_at_least_ns or 0) / US for group in groups],
         "worst": [worst_case(group.distribution) for group in groups],
     })  # fmt: skip
@@ -105,7 +106,7 @@ def _deadline_rule(deadline_ns: int | None, end_us: float, x: alt.X) -> list[alt
     return [at.mark_rule(color=ALARM, strokeDash=[4, 3], opacity=0.7), label.encode(y=alt.value(0))]
 
 
-def distributions(survey: Survey, league: League) -> list[alt.HConcatChart]:
+def distributions(survey: Survey, league: League, *, titled: bool = False) -> list[alt.HConcatChart]:
     """For each panel, its histogram beside its tail. All share their bins."""
     bins = shared_bins([group.distribution for group in league.groups])
     found = panels(league)
@@ -117,8 +118,9 @@ def distributions(survey: Survey, league: League) -> list[alt.HConcatChart]:
         )
         content = {name: group.distribution for name, group in panel.groups.items()}
         row = alt.HConcatChart(hconcat=[charts.histogram(frame, content), charts.tail(frame, content)])
-        title = marked_title(survey, league.emulated, panel.title or league.title)
-        rows.append(row if title == league.title else row.properties(title=title))
+        name = ", ".join(filter(None, (league.title, panel.title))) if titled else panel.title or league.title
+        title = marked_title(survey, league.emulated, name)
+        rows.append(row if title == league.title and not titled else row.properties(title=title))
     return rows
 
 

@@ -38,14 +38,14 @@ def render(survey: Survey) -> str:
     )
 
 
-def _subjects(survey: Survey) -> list[League]:
+def subjects(survey: Survey) -> list[League]:
     """What the page is about. cyclictest beside a workload is only its yardstick."""
     leagues = survey.ranked_leagues
     return [league for league in leagues if league.measures != WAKE_UP] or leagues
 
 
 def title(survey: Survey) -> str:
-    league, *others = _subjects(survey)
+    league, *others = subjects(survey)
     if any(other.measures != league.measures for other in others):
         names = unique(run.manifest.workload for one in (league, *others) for run in one.runs)
         return f"Worst cases of {wording.listed(names)}" if all(names) else "Worst cases"
@@ -56,7 +56,7 @@ def title(survey: Survey) -> str:
 
 
 def subtitle(survey: Survey) -> str:
-    runs = [run for league in _subjects(survey) for run in league.runs]
+    runs = [run for league in subjects(survey) for run in league.runs]
     boards = unique(run.manifest.host.board for run in runs if run.manifest.host.board)
     loads = unique(run.probe.load.kind for run in runs if run.probe)
     periods = unique(run.headline.period_ns for run in runs)

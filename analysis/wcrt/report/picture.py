@@ -20,11 +20,16 @@ def render(survey: Survey, suffix: str) -> bytes:
 
 
 def _chart(survey: Survey) -> alt.ConcatChart:
-    leagues = survey.ranked_leagues
-    rows: list[theme.AnyChart] = list(league_charts.distributions(survey, leagues[0]))
-    if len(rows) > 1 or len(survey.runs) > len(leagues[0].groups):
-        rankings = [league_charts.ranking(survey, league) for league in leagues]
-        rows = [*rankings, *rows] if len(rows) <= _PANELS else list(rankings)
+    subjects = page.subjects(survey)
+    drawn = [league for league in subjects if len(league_charts.panels(league)) <= _PANELS]
+    rows: list[theme.AnyChart] = [
+        row
+        for league in drawn
+        for row in league_charts.distributions(survey, league, titled=len(subjects) > 1)
+    ]
+    if len(rows) != len(subjects) or len(survey.runs) > sum(len(league.groups) for league in drawn):
+        rows[:0] = [league_charts.ranking(survey, league) for league in survey.ranked_leagues]
+    shown = {run for league in survey.ranked_leagues for run in league.runs}
     warnings = [
         f"Invalid ({wording.which_runs(survey, runs)}): {finding.message}"
         for finding, runs in survey.findings.items()
@@ -32,6 +37,10 @@ def _chart(survey: Survey) -> alt.ConcatChart:
     ]
     if len(warnings) > _WARNINGS:
         warnings[_WARNINGS:] = [f"{len(warnings) - _WARNINGS} more such findings are in the HTML report."]
+    if any(
+        finding.kind == "function-probes" and shown & set(runs) for finding, runs in survey.findings.items()
+    ):
+        warnings.append("Function probes slowed the probed runs: their times include the probes' cost.")
     title = alt.Title(page.title(survey), subtitle=[page.subtitle(survey), *warnings], fontSize=18, offset=14)
     own_legends = alt.ScaleResolveMap(color="independent", shape="independent", strokeDash="independent")
     return alt.ConcatChart(

@@ -67,7 +67,7 @@ def _doubts(survey: Survey, contrast: Contrast | None, allowed: float) -> Iterat
     if (worst := _worst_ns(contrast.candidate) / _worst_ns(contrast.baseline)) > _WORST_SLACK * allowed:
         yield f"its worst sample is {format_ratio(worst)} the baseline's"
     if (tail := contrast.comparison.tail) and tail.value > _TAIL_SLACK * allowed:
-        yield f"its tail is {format_ratio(tail.value)} the baseline's, which takes more repeats to tell from noise"
+        yield f"its tail is {format_ratio(tail.value)} the baseline's, too little to call: add repeats"
 
 
 def _miss_rates(survey: Survey, contrast: Contrast) -> dict[str, tuple[list[float], list[float]]]:

@@ -108,7 +108,7 @@ class Survey:
         ]
 
     def is_side_pass(self, group: Group) -> bool:
-        """Whether a study made these runs to time functions, and also ran just that setting without probes."""
+        """Whether a study made these runs to time functions, and also ran that setting without probes."""
         run = group.runs[0]
         unprobed = (_subject(other) for other in self.groups if not other.runs[0].function_probes)
         return bool(run.function_probes and run.study and run.found_in and _subject(group) in unprobed)

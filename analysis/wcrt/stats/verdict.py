@@ -122,6 +122,10 @@ def _obstacles(run: Run, deadline_ns: int) -> Iterator[str]:
     )
     if run.headline.is_estimate:
         yield _OFF_GRID if run.headline.off_grid else _ESTIMATE
+    for name, declared in run.manifest.tables.items() if run.ending else ():
+        is_judged = name == run.manifest.headline or declared.deadline_ns
+        if is_judged and not (declared.file or run.tables[name].totals):
+            yield f"Its end.json does not count the table {name}, so rows may be missing."
     is_by_default = run.format != RUN_FOLDER and run.headline is next(iter(run.tables.values()))
     for table in run.other_tables:
         if own_ns := run.deadline_of(table):

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from wcrt.model.errors import WcrtError
-from wcrt.readers.files import MIB, read_text
 from wcrt.model.units import parse_duration
+from wcrt.readers.files import MIB, read_text
 
 _BUILTIN = Path(__file__).parent / "builtin"
 _OWN_FLAGS = {"out", "name", "detach", "follow", "export", "stop", "help", "list-lines", "dry-run"}

@@ -1,4 +1,4 @@
-"""Another tool's file as text. It is measured first, so that one past a limit costs no more than unpacking it."""
+"""Another tool's file as text. It is measured first, so one past a limit costs only its unpacking."""
 
 import json
 import re
@@ -57,7 +57,7 @@ class Document:
     def refuse(self, bad: pl.DataFrame, complaint: str) -> None:
         """The first of some `numbered_lines`, if there are any."""
         if bad.height:
-            raise self.error_at(*bad.select("number", "line").row(0), complaint)
+            raise self.error_at(bad["number"][0], bad["line"][0], complaint)
 
     @cached_property
     def start(self) -> str:

@@ -21,10 +21,10 @@ _STRANGERS = {
     ),
     r"^stress-ng: ": "is stress-ng's report: keep it as the load, and save `cyclictest -q -h 1000` beside it",
     r"#\d+ -> #\d+, Min": (
-        "is the output of pmqtest, ptsematest, sigwaittest or svsematest: save `cyclictest -q -h 1000` instead"
+        "is from pmqtest, ptsematest, sigwaittest or svsematest: save `cyclictest -q -h 1000` instead"
     ),
     r"^T: ?\d+ +\( *\d+\) +P: ?\d+ +C:": "is signaltest's output: save `cyclictest -q -h 1000` instead",
-    r'"freq":.*\n?.*"min":': "is oslat's JSON, which does not mark overflows: save the text that oslat prints",
+    r'"freq":.*\n?.*"min":': "is oslat's JSON, which does not mark overflows: save oslat's text instead",
     r"\| +Runtime ms +\| +Switches": "is `perf sched latency` output: measure the task with probes/attach.sh",
     r"secs +: +count +distribution|^\[\d+\w?, \d+\w?\) +\d+ \|": (
         f"is a bcc or bpftrace histogram, which has no maximum: save {_A_LIST} event"
@@ -35,7 +35,9 @@ _STRANGERS = {
     r"Latency percentiles \(usec\)|Latencies percentiles": "is schbench's report: save cyclictest's instead",
     r"Thread Stats +Avg|This is ApacheBench": f"is the report of wrk or ab: save {_A_LIST} request",
     r"^\S.*\) += \S.* <\d+\.\d{6}>$|^% time +seconds": f"is strace's output: save {_A_LIST} cycle",
-    r'^[ \t]*\{\s*"|\A\s*(\{\}|\[\s*[\[{"\]])': "is JSON, but not cyclictest's, jitterdebugger's or fio's: use CSV",
+    r'^[ \t]*\{\s*"|\A\s*(\{\}|\[\s*[\[{"\]])': (
+        "is JSON, but not cyclictest's, jitterdebugger's or fio's: use CSV"
+    ),
     r"\A\s*<[!?a-zA-Z]": "is HTML or XML, which holds no latencies: save the raw file",
 }
 _EXAMINED = 16 * 1024

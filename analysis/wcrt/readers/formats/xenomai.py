@@ -15,8 +15,10 @@ SIGN = r"\bRT[DHS]\|"
 
 _TIME = r" *-?\d{1,12}\.\d{3}"
 _ROW = re.compile(
-    rf"RT(?P<kind>[DS])\|(?P<min>{_TIME})\|{_TIME}\|(?P<max>{_TIME})\| *(?P<overruns>\d{{1,12}})\|(?: *\d+\|)?"
-    rf"(?:{_TIME}\|(?P<worst>{_TIME})| *(?P<hours>\d{{2,5}}):(?P<minutes>\d\d):(?P<seconds>\d\d)/[\d:]+)(?!\S)"
+    rf"RT(?P<kind>[DS])\|(?P<min>{_TIME})\|{_TIME}\|(?P<max>{_TIME})\|"
+    r" *(?P<overruns>\d{1,12})\|(?: *\d+\|)?"
+    rf"(?:{_TIME}\|(?P<worst>{_TIME})|"
+    r" *(?P<hours>\d{2,5}):(?P<minutes>\d\d):(?P<seconds>\d\d)/[\d:]+)(?!\S)"
 )
 _HISTOGRAM = re.compile(r"^HS[DS]\|.*", re.MULTILINE)
 _PERIOD = re.compile(r"Sampling period: (\d{1,9}) us|(\d{1,9}) us period")

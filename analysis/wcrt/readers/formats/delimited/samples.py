@@ -21,7 +21,8 @@ from wcrt.readers.formats.document import Document
 from wcrt.readers.hints import Hints
 
 _STATED_MAXIMUM = re.compile(
-    r"\b(?:max(?:imum)?|worst)(?:[ _-](?:case|latency|time|delay|value))*[ \t:=,;|]+(\d[\d.,]*(?: ?[a-zµ]+)?)",
+    r"\b(?:max(?:imum)?|worst)(?:[ _-](?:case|latency|time|delay|value))*"
+    r"[ \t:=,;|]+(\d[\d.,]*(?: ?[a-zµ]+)?)",
     re.I,
 )
 _ROUNDING = 1.01
@@ -160,7 +161,7 @@ def _contradictions(rows: Rows, times: Times, column: int, table: Table) -> Iter
     """Lines that were left out, and give a time above every sample that they do not add up to."""
     found = table.distribution
     stated = [(line, match[1]) for line in rows.remarks for match in _STATED_MAXIMUM.finditer(line)]
-    totals = []
+    totals: list[tuple[str, str]] = []
     for summaries in rows.summaries:
         for line, label, cell in summaries.select("line", "label", cell_of(column)).rows():
             if not label.lower().startswith("count"):
