@@ -16,7 +16,7 @@ import textwrap
 
 import pytest
 import tool_output as printed
-from run_builder import MS, US, add_window, make_run, write_json
+from run_builder import MS, US, add_window, declare_functions, make_run
 from wcrt_command import kinds, refusal, stats_of, wcrt
 
 FLAGS = ("--deadline", "1ms", "--length", "1h", "--miss-rate", "0.2")
@@ -71,6 +71,8 @@ def tool_text(printer, worst_us, rng):
         return printer(threads, minutes=11)
     if printer is printed.cyclictest_histogram:
         return printer(threads, 40)
+    if printer is printed.fio_log:
+        return printer(threads, every_ms=20_000)
     if printer is printed.rt_app:
         return printer(threads, period=20_000_000)
     return printer(threads).replace("I:1000 ", "I:60000000 ")
@@ -163,7 +165,7 @@ def test_what_is_missing_from_a_run_is_a_finding(tmp_path, lost):
 
 def test_a_damaged_function_trace_costs_only_the_function_timings(tmp_path):
     run = make_run(tmp_path, [US], probes="functions")
-    write_json(run / "probe.json", {"probes": "functions", "functions": [{"name": "f", "entry": "wcrt:f"}]})
+    declare_functions(run, ["f"])
     add_window(run, ["not an event\n"])
     figures = stats_of(run)
     assert figures["max_us"] == 1 and "damaged-trace" in kinds(figures)

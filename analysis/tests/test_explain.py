@@ -1,5 +1,6 @@
 """The explanation, on traces whose every microsecond is known."""
 
+import gzip
 import json
 import subprocess
 import sys
@@ -380,3 +381,18 @@ def test_the_opening_sentence_has_the_worst_case_even_if_its_row_was_lost(tmp_pa
     assert sentence.startswith(
         "The worst response time was 50 ms, but the worst that can be explained was 5.1 ms"
     )
+
+
+@pytest.mark.parametrize("ends_a_line", [False, True])
+def test_a_trace_cut_in_half_names_no_cause_that_it_did_not_see(tmp_path, ends_a_line):
+    run = traced_run(tmp_path / "run", preempted, [5100])
+    packed = run / "trace/000001.txt.gz"
+    text = gzip.decompress(packed.read_bytes()).decode()
+    cut = text.index(f"comm={HOG.name}")
+    packed.with_suffix("").write_text(text[: text.rindex("\n", 0, cut) + 1 if ends_a_line else cut])
+    packed.unlink()
+    if ends_a_line:
+        assert parts_us(explain(readers.read(run)).cycles[0])["unexplained"] > 5000
+        edit_json(run / "trace/000001.json", lines=text.count("\n"))
+    ended = wcrt("explain", run)
+    assert ended.returncode == 2 and "copy it again" in ended.stderr

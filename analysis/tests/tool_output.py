@@ -78,9 +78,9 @@ def rtla(threads, buckets=256, width=1, unit="microseconds (us)"):
     return "\n".join([*lines, row("max:", max), "ALL:        IRQ       Thr", "count:        1         1", ""])
 
 
-def fio_log(threads):
+def fio_log(threads, every_ms=1):
     samples = [sample for samples in threads for sample in samples]
-    return "".join(f"{at}, {us * 1000}, {at % 2}, 4096, 0\n" for at, us in enumerate(samples))
+    return "".join(f"{at * every_ms}, {us * 1000}, {at % 2}, 4096, 0\n" for at, us in enumerate(samples))
 
 
 def fio_json(threads):

@@ -19,7 +19,7 @@ LINE_LIMIT = MIB
 
 _BLOCK = 4 * MIB
 _HEAD = 256 * 1024
-_JSON_OBJECT = re.compile(r'^[ \t]*(\{)\s*"', re.MULTILINE)
+_JSON_OBJECT = re.compile(r'(?:^|(?<=\}))[ \t]*(\{)\s*"', re.MULTILINE)
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|c)")
 _OTHER_ARCHIVES = {
     b"PK\x03\x04": "a zip archive or a spreadsheet: unpack it, or save the sheet as CSV",

@@ -27,7 +27,7 @@ Figure = Annotated[float, Field(ge=0, lt=1e15)]
 
 class _Latency(Record):
     min: Figure = 0
-    max: Figure = 0
+    max: Figure
     percentile: dict[Figure, Figure] = Field(default_factory=dict)
     bins: dict[str, Annotated[int, Field(ge=0, lt=COUNT_LIMIT)]] = Field(default_factory=dict)
 

@@ -54,8 +54,8 @@ def read_cyclictest(document: Document, hints: Hints) -> Run:
     content = _only_object(document)
     results = validated(document.path, _Cyclictest, content)
     findings = [building.cut_short("cyclictest ended with an error.")] if results.return_code else []
-    if results.num_threads > len(results.thread):
-        message = f"It has {len(results.thread)} of its {results.num_threads} threads."
+    if (threads := max(results.num_threads, max(results.thread, default=0) + 1)) > len(results.thread):
+        message = f"It has {len(results.thread)} of its {threads} threads."
         findings.append(Finding("missing-values", Severity.INVALID, message))
     command = str(content.get("cmdline:") or content.get("cmdline") or "")
     manifest = Manifest(command=tuple(command.split()), host=results.sysinfo)
@@ -81,8 +81,8 @@ def _tables(document: Document, noun: str, threads: dict[int, _Thread], ns: int)
     parts = {}
     for number, thread in threads.items():
         bins = building.binned(document, list(thread.histogram), list(thread.histogram.values()), ns)
-        if bins.binned > thread.cycles:
-            raise document.error(f"{noun} {number} has more samples than cycles: the file is damaged")
+        if bins.binned > thread.cycles or (0 < bins.binned < thread.cycles - 1 and thread.max <= top):
+            raise document.error(f"the histogram and the count of {noun} {number} disagree: it is damaged")
         overflows = thread.cycles - bins.binned if thread.max > top >= 0 else 0
         bins = replace(bins, samples=thread.cycles, overflows=overflows, overflow_from_ns=(top + 1) * ns)
         parts[f"{noun} {number}"] = building.with_extremes(document, bins, thread.min * ns, thread.max * ns)
