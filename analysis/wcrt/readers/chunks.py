@@ -1,21 +1,18 @@
 """The recorder's CSV files."""
 
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from wcrt.model.errors import WcrtError
-from wcrt.readers.files import MIB, read_bytes, whole_lines
+from wcrt.readers.files import MIB, ahead, read_bytes, whole_lines
 
 CHUNK_LIMIT = 256 * MIB
 
 _CHUNK_NAME = re.compile(r"(\d+)\.csv(\.gz)?")
-_READ_AHEAD = 3
 
 
 def chunk_files(folder: Path) -> list[Path]:
@@ -35,14 +32,7 @@ class Chunks:
     cut_short: bool = False
 
     def __call__(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        with ThreadPoolExecutor(_READ_AHEAD) as pool:
-            ahead: deque[Future[pl.DataFrame]] = deque()
-            for path in self.files:
-                ahead.append(pool.submit(read_integers, path, columns, salvage=self.cut_short))
-                if len(ahead) > _READ_AHEAD:
-                    yield ahead.popleft().result()
-            while ahead:
-                yield ahead.popleft().result()
+        return ahead(lambda path: read_integers(path, columns, salvage=self.cut_short), self.files)
 
 
 def read_integers(path: Path, columns: Sequence[str], *, salvage: bool = False) -> pl.DataFrame:

@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from io import BufferedIOBase, BytesIO, TextIOWrapper
 from pathlib import Path
@@ -21,11 +23,14 @@ WHOLE_FILE_LIMIT = 64 * MIB
 
 _EXPANSION_LIMIT = 200
 _HELD_UNCHECKED = 16 * MIB
+_READ_AHEAD = 3
 _SAMPLE = 64 * 1024
 _WHOLE_CHARACTERS = re.compile(rb"(?:..)*.[\0-\x7f]", re.DOTALL)
 _GZIP_MAGIC = b"\x1f\x8b"
 
 R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 # ISA-L unpacks twice as fast as zlib, but ships few types.
@@ -95,6 +100,18 @@ def as_text(file: Any) -> TextIOWrapper:
 
 def read_text(path: Path, limit: int = WHOLE_FILE_LIMIT, *, salvage: bool = False) -> str:
     return as_text(BytesIO(read_bytes(path, limit, salvage=salvage))).read()
+
+
+def ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """As `map`, with the next few worked out meanwhile. An executor's own would hold them all."""
+    with ThreadPoolExecutor(_READ_AHEAD) as pool:
+        pending: deque[Future[U]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > _READ_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def whole_lines(data: bytes) -> bytes:

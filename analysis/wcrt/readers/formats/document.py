@@ -17,7 +17,7 @@ STREAM_LIMIT = 8192 * MIB
 ROW_LIMIT = 100_000_000
 LINE_LIMIT = MIB
 
-_BLOCK = 4 * MIB
+_BLOCK = 8 * MIB
 _HEAD = 256 * 1024
 _JSON_OBJECT = re.compile(r'(?:^|(?<=\}))[ \t]*(\{)\s*"', re.MULTILINE)
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|c)")
@@ -35,12 +35,15 @@ class Document:
         self.path = path
         self.lines = 0
         self._has_long_line = False
+        self._is_plain = True
+        """Whether its bytes are already what `blocks` gives."""
         unended = 0
         for number, block in enumerate(scan(path, STREAM_LIMIT)):
             for magic, advice in _OTHER_ARCHIVES.items() if not number else ():
                 if block.startswith(magic):
                     raise self.error(f"is {advice}")
             end = b"\n" if b"\n" in block else b"\r"
+            self._is_plain &= block.isascii() and b"\r" not in block and b"\0" not in block
             self.lines += _count(block, end)
             if self.lines > ROW_LIMIT:
                 raise self.error(f"has more than {ROW_LIMIT:,} lines, the limit: split it")
@@ -94,9 +97,10 @@ class Document:
         if self._has_long_line:
             raise self.error(f"has a line of over {LINE_LIMIT // MIB} MiB, so it is no list of samples")
         first = 1
-        with opened(self.path) as file, as_text(file) as lines:
-            while text := lines.read(_BLOCK) + lines.readline():
-                block = Block(first, self._checked(text).encode())
+        with opened(self.path) as file:
+            lines: Any = file if self._is_plain else as_text(file)
+            while piece := lines.read(_BLOCK) + lines.readline():
+                block = Block(first, piece if self._is_plain else self._checked(piece).encode())
                 first += block.height
                 yield block
 

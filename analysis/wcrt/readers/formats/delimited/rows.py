@@ -8,6 +8,7 @@ import polars as pl
 
 from wcrt.model.run import Finding, Severity
 from wcrt.model.units import counted
+from wcrt.readers.files import ahead
 from wcrt.readers.formats.delimited.layout import RULE, SPACES, Layout
 from wcrt.readers.formats.document import Block, Document
 
@@ -35,12 +36,17 @@ class Rows:
         self._gaps = 0
         self._empty_since_a_row: int | None = None
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, decimal: str) -> Iterator[tuple[Block, Sequence[pl.Series] | None]]:
+        """Each with its columns, if it has nothing but whole rows of bare numbers and labels."""
         blocks = (block.from_line(self.layout.first_line) for block in self.document.blocks())
-        return (block for block in blocks if block.data)
+        return ahead(lambda block: (block, self._plain(block, decimal)), (one for one in blocks if one.data))
 
-    def plain(self, block: Block, decimal: str) -> Sequence[pl.Series] | None:
-        """Each column, if the block has nothing but whole rows of bare numbers and labels. It is quick."""
+    def take_whole(self) -> None:
+        """Instead of `cells`, for a block whose columns were used as they came."""
+        self._gaps += self._empty_since_a_row or 0
+        self._empty_since_a_row = 0
+
+    def _plain(self, block: Block, decimal: str) -> Sequence[pl.Series] | None:
         layout = self.layout
         if layout.separator == SPACES or b"#" in block.data or (decimal == "," and b"." in block.data):
             return None
@@ -62,11 +68,7 @@ class Rows:
             )
             if is_odd:
                 return None
-        if frame.height != block.height:
-            return None
-        self._gaps += self._empty_since_a_row or 0
-        self._empty_since_a_row = 0
-        return frame.get_columns()
+        return frame.get_columns() if frame.height == block.height else None
 
     def cells(self, block: Block) -> pl.DataFrame:
         """The columns `number`, `line` and `cells`, whatever the block holds."""

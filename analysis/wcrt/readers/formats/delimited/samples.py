@@ -83,11 +83,10 @@ def read_samples(document: Document, layout: Layout, hints: Hints) -> Run:
     counter = None
     for block in _blocks(rows, times, column):
         if "counter" in block:
-            steps = np.diff(
-                block["counter"].drop_nulls().to_numpy(), prepend=[] if counter is None else counter
-            )
+            numbers = block["counter"].drop_nulls().to_numpy()
+            steps = np.diff(numbers, prepend=numbers[:1] if counter is None else counter)
             missing += int(np.minimum(steps[steps > 1] - 1, 1e12).sum())
-            counter = block["counter"].drop_nulls().tail(1).to_numpy()
+            counter = numbers[-1:] if len(numbers) else counter
         missing += block[DURATION].null_count()
         blocks.append(block.drop("counter", strict=False).drop_nulls(DURATION))
     stamps = pl.concat([block[START] for block in blocks]) if blocks and START in blocks[0] else None
@@ -120,11 +119,11 @@ def _blocks(rows: Rows, times: Times, column: int) -> Iterator[pl.DataFrame]:
     """The durations, with `start_ns` and `counter` where the file has them. What is missing is null."""
     layout = rows.layout
     clock, counter = columns.clock_column(layout, column), columns.counter_column(layout, column)
-    for block in rows.blocks():
-        plain = rows.plain(block, times.notation.decimal) if column in layout.numeric else None
-        ns = _scaled(plain[column], times.scale) if plain and times.scale else None
+    for block, plain in rows.blocks(times.notation.decimal):
+        ns = _scaled(plain[column], times.scale) if plain and times.scale and column in layout.numeric else None
         if plain and ns is not None and not ns.has_nulls():
             numbers = dict(enumerate(plain))
+            rows.take_whole()
         else:
             cells = rows.cells(block)
             is_there = cells.select(~cell_of(column).str.to_lowercase().is_in(MISSING)).to_series()
@@ -140,19 +139,20 @@ def _blocks(rows: Rows, times: Times, column: int) -> Iterator[pl.DataFrame]:
 
 def _scaled(numbers: pl.Series, scale: int) -> pl.Series:
     """Null where that would be over 100 years."""
-    limit = LONGEST_NS // scale
-    if any(
-        abs(extreme) >= limit
-        for extreme in (numbers.min(), numbers.max())
-        if isinstance(extreme, int | float)
-    ):
-        numbers = numbers.set(numbers.abs() >= limit, None)
-    return (numbers * scale).round().cast(pl.Int64)
+    limit, values = LONGEST_NS // scale, numbers.to_numpy()
+    if len(values) and -limit < values.min() <= values.max() < limit:  # never so with a null
+        ns = values * scale
+        return pl.Series(np.rint(ns, out=ns).astype(np.int64) if ns.dtype.kind == "f" else ns)
+    return (numbers.set(numbers.abs() >= limit, None) * scale).round().cast(pl.Int64)
 
 
 def _time_observed_ns(stamps: pl.Series) -> int:
     """Without pauses, such as between two runs or where a Pi's clock was set."""
-    steps = np.diff((stamps if stamps.is_sorted() else stamps.sort()).to_numpy())
+    stamps = stamps if stamps.is_sorted() else stamps.sort()
+    glimpses = np.diff(pl.concat([stamps.gather_every(256), stamps.tail(1)]).to_numpy())
+    if (glimpses <= MINUTE).all():
+        return int(glimpses.sum())
+    steps = np.diff(stamps.to_numpy())
     long = steps[steps > MINUTE]
     return int(steps.sum() - (long[long > 100 * np.median(steps)].sum() if len(long) else 0))
 
