@@ -68,7 +68,7 @@ class EmulatedBoard:
         self._names = (f"test-{number}" for number in itertools.count(1))
 
     def boot(self, kernel):
-        from wcrt.study.board import Boot
+        from wcrt.model.boot import Boot
 
         self.board.boot(Boot(kernel))
 
@@ -87,7 +87,7 @@ class EmulatedBoard:
 @pytest.fixture(scope="module")
 def board():
     """The emulated board, on PREEMPT_RT. Even an idle guest takes a core, so it ends with the module."""
-    from wcrt.study.board import Boot
+    from wcrt.model.boot import Boot
     from wcrt.study.targets import Emulated
 
     if not shutil.which("qemu-system-aarch64"):

@@ -31,7 +31,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
 
-all: $(addprefix $(BUILD)/,$(PROGRAMS)) $(BUILD)/libwcrt.a
+all: $(addprefix $(BUILD)/,$(PROGRAMS)) $(BUILD)/libwcrt.a $(BUILD)/perf-poll.so
 unit-tests: $(addprefix $(BUILD)/,$(UNIT_TESTS))
 
 -include $(wildcard */app.mk) $(wildcard $(BUILD)/obj/*/*.d)
@@ -50,6 +50,9 @@ $(addprefix $(BUILD)/,$(PROGRAMS)): $(BUILD)/%: $$(call objects,$$*) $(LIBRARY)
 $(addprefix $(BUILD)/,$(UNIT_TESTS)): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(LIBRARY)
 	$(LINK) -lcmocka $($*_LIBS)
 
+$(BUILD)/perf-poll.so: $(call objects,perf-poll)
+	$(CC) $(LDFLAGS) -shared -o $@ $^
+
 # One object in which only the names of wcrt.h are global, so that none clashes with the user's.
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 $(BUILD)/libwcrt.a: $(call objects,libwcrt) $(LIBRARY)
@@ -62,7 +65,7 @@ $(BUILD)/libwcrt.a: $(call objects,libwcrt) $(LIBRARY)
 install: all
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib' $(BUILD)/libwcrt.a
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' libwcrt/wcrt.h
-	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(addprefix $(BUILD)/,$(PROGRAMS))
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/bin' $(addprefix $(BUILD)/,$(PROGRAMS) perf-poll.so)
 	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/probes' ../probes/*.sh
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/probes/lib' ../probes/lib/*
 	for file in $(SOURCES); do install -D -m 644 $$file '$(DESTDIR)$(PREFIX)/src/'$$file || exit; done

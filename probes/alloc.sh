@@ -21,6 +21,7 @@ script_option() {
 	[ "$1" = --anatomy ] || return 0
 	anatomy=yes
 	trace=all
+	imply_function_probes
 	record_events kmem:kmalloc kmem:kmem_cache_alloc kmem:mm_page_alloc
 }
 

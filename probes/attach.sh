@@ -7,7 +7,6 @@
 
 workload attach
 app=$bin/wcrt-attach
-probes=events
 
 record_events jbd2:jbd2_start_commit mmc:mmc_request_start
 
@@ -24,6 +23,7 @@ script_option() {
 	case ${1%%=*} in
 	--pid) take_value "$@" && whole_number --pid "$value" 1 2147483647 && traced_pid=$value taken=0 ;;
 	--self-timed) self_timed=yes taken=1 ;;
+	--keep-args) [ -z "$self_timed" ] || taken=1 ;;
 	--file) take_value "$@" && file=$(absolute "$value") ;; # only places the disk load
 	esac
 }
@@ -53,22 +53,7 @@ launch_workload() {
 	fi
 }
 
-before_workload() {
-	first_threads=${traced_pid:+$(echo "/proc/$traced_pid/task"/*)}
-}
-
-# perf goes on polling a thread that it was attached to, even after that has ended.
-warn_of_ended_threads() {
-	[ "$probes" != none ] && [ "$scope" = process ] && [ -d "/proc/$traced_pid" ] || return 0
-	for thread in $first_threads; do
-		[ ! -d "$thread" ] || continue
-		say "Warning: thread ${thread##*/} ended, and from then on perf kept a CPU busy (start the program after --, or pass --probes none)."
-		return
-	done
-}
-
 after_workload() {
-	warn_of_ended_threads
 	if [ -f "$out/run.json" ]; then
 		cost=$(sed -n 's/^ *"probe_cost_ns": "\([0-9]*\)".*/\1/p' "$out/run.json")
 		probe_cost_ns=${cost:-null}

@@ -61,7 +61,7 @@ launch_workload() {
 	[ "$policy" = other ] || set -- --priority "$priority" "$@"
 	launch cyclictest "$@" --quiet --mlockall --default-system --threads=1 --affinity="$cpu" \
 		--interval=$((period_ns / 1000)) --loops="$cycles" --histogram="$histogram_us" \
-		--histfile="$work/cyclictest.txt" >"$work/cyclictest.log" 2>&1
+		--histfile="$out/cyclictest.txt" >"$work/cyclictest.log" 2>&1
 }
 
 # The library passes a hang-up on, and cyclictest would die of that without printing.
@@ -70,20 +70,24 @@ signal_workload() {
 }
 
 before_workload() {
+	save_start || die "cannot write $out (free some space, or choose another --out)"
 	start_ns=$("$tool" now)
 }
 
-save_manifests() {
+save_start() {
 	options=$("$tool" object "cycles:=$cycles" "period_ns:=$period_ns" "policy=$policy" "priority:=$priority" "cpu=$cpu")
 	thread="\"role\": \"task\", \"name\": \"cyclictest\", \"tid\": 0, \"cpus\": \"$cpu\""
 	table="\"measures\": \"wake-up latency\", \"period_ns\": $period_ns, \"file\": \"cyclictest.txt\""
-	counts="\"rows\": $1, \"lost\": 0, \"max_ns\": $2, \"misses\": 0, \"failed\": 0, \"skipped\": 0"
 	save_json "$out/run.json" format:=1 "version=$("$tool" --version)" workload=cyclictest \
 		"command:=$command_json" "pid:=$workload_pid" "host:=$("$tool" host)" memory_locked:=true \
 		"options:=$options" "facts:={}" \
 		'spool:={"kind": "summary", "path": "", "on_device_under_test": false}' \
 		"threads:=[{$thread, \"policy\": \"$policy\", \"priority\": $priority}]" \
-		headline=wakeups "tables:={\"wakeups\": {$table, \"waited\": true, \"columns\": []}}" || return
+		headline=wakeups "tables:={\"wakeups\": {$table, \"waited\": true, \"columns\": []}}"
+}
+
+save_end() {
+	counts="\"rows\": $1, \"lost\": 0, \"max_ns\": $2, \"misses\": 0, \"failed\": 0, \"skipped\": 0"
 	set -- complete:=true
 	[ -z "$interrupted" ] || set -- complete:=false reason=interrupted
 	save_json "$out/end.json" "$@" "start_ns:=$start_ns" "end_ns:=$("$tool" now)" "facts:={}" \
@@ -91,16 +95,16 @@ save_manifests() {
 }
 
 after_workload() {
-	if ! grep -qs '^# Max Latencies' "$work/cyclictest.txt"; then
+	if ! grep -qs '^# Max Latencies' "$out/cyclictest.txt"; then
 		say "$script: cyclictest failed: $(head -n 1 "$work/cyclictest.log") (run as root, on a CPU that exists)" >&2
 		workload_status=2
+		rm -f "$out/run.json" "$out/cyclictest.txt"
 		return
 	fi
-	awk -f "$probes_dir/lib/cyclictest.awk" "$work/cyclictest.txt" >"$work/bins"
+	awk -f "$probes_dir/lib/cyclictest.awk" "$out/cyclictest.txt" >"$work/bins"
 	"$tool" histogram "wake-up latency" <"$work/bins"
 	# shellcheck disable=SC2046 # two numbers
-	if ! cp "$work/cyclictest.txt" "$out/" 2>/dev/null ||
-		! save_manifests $(awk '{ n += $2; if ($2) max = $1 } END { printf "%.0f %.0f", n, max }' "$work/bins"); then
+	if ! save_end $(awk '{ n += $2; if ($2) max = $1 } END { printf "%.0f %.0f", n, max }' "$work/bins"); then
 		say "$script: cannot write $out (free some space, or choose another --out)" >&2
 		workload_status=2
 	elif [ -n "$interrupted" ]; then

@@ -13,6 +13,7 @@ import gzip
 import random
 import shutil
 import textwrap
+from itertools import chain
 
 import pytest
 import tool_output as printed
@@ -66,7 +67,7 @@ def tool_text(printer, worst_us, rng):
     threads = [[rng.randrange(5, 30) for _ in range(20)] for _ in range(3)]
     threads[rng.randrange(2)][rng.randrange(1, 19)] = worst_us
     if printer is printed.csv:
-        return "cycle,latency_us\n" + "".join(f"{n},{us}\n" for n, us in enumerate(sum(threads, [])))
+        return "cycle,latency_us\n" + "".join(f"{n},{us}\n" for n, us in enumerate(chain(*threads)))
     if printer is printed.cyclictest_json:
         return printer(threads, minutes=11)
     if printer is printed.cyclictest_histogram:

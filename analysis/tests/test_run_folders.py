@@ -161,3 +161,12 @@ def test_a_phases_maximum_is_only_a_floor_when_rows_were_lost(tmp_path):
     (run / "samples/cycles/000002.csv").unlink()
     figures = stats_of(run, "--column", "wake_ns")
     assert (figures["max_us"], figures["max_at_least_us"]) == (None, 2)
+
+
+def test_an_older_runs_arguments_are_concealed_on_reading(tmp_path):
+    run = make_run(tmp_path / "run", [US], probes="none", options={"program": "prog --password=hunter2"})
+    for name in ("run.json", "probe.json"):
+        edit_json(run / name, command=["attach.sh", "--function", "f", "--", "./prog", "--password=hunter2"])
+    ended = wcrt("compare", run, "--json", "-o", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "hunter2" not in ended.out + page and "--function f -- ./prog args:" in page

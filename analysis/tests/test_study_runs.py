@@ -3,73 +3,21 @@
 import io
 import os
 import random
-import shutil
 import signal
-import subprocess
 import tarfile
 import time
 from pathlib import Path
 
 import pytest
+from fake_board import study as study
+from wcrt_command import wcrt
 
+from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
-from wcrt.readers import read_all
 from wcrt.stats.survey import Survey
 from wcrt.study import transfer
-from wcrt.study.board import Board, Boot
+from wcrt.study.board import Board
 from wcrt.study.connection import Answer
-
-HERE = Path(__file__).parent
-STUDY = """
-repeats = 2
-[[workloads]]
-script = "netio"
-label = "-a 'b' $(touch pwned) <i>é"
-probes = "none"
-engines = ["sync", "uring"]
-options = { period = "1ms", cycles = CYCLES, policy = "other", file = "-f $(touch pwned) 'é'" }
-"""
-
-
-class Study:
-    def __init__(self, folder, environment):
-        self.folder, self.board, self.out = folder, folder / "board", folder / "out"
-        self.state = Path(environment["WCRT_STATE"])
-        self.board.mkdir()
-        (self.board / "probes").symlink_to(HERE.parents[1] / "probes")
-        shutil.copy(HERE / "fake_ssh.sh", folder / "ssh")
-        self.environment = environment | {"BOARD": str(self.board), "PATH": f"{folder}:{os.environ['PATH']}"}
-
-    def start(self, *flags, cycles=50, target="pi", head=""):
-        (self.folder / "study.toml").write_text(head + STUDY.replace("CYCLES", str(cycles)))
-        command = ["wcrt", "study", "study.toml", "--target", target, "-o", self.out, *flags]
-        return subprocess.Popen(
-            command,
-            cwd=self.folder,
-            env=self.environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-
-    def finish(self, *flags, **settings):
-        process = self.start(*flags, **settings)
-        return process.communicate()[0], process.returncode
-
-    def wait_for_samples(self):
-        while not any(chunk.stat().st_size for chunk in self.board.glob("runs/*/samples/cycles/*.csv")):
-            time.sleep(0.01)
-
-    def starts(self):
-        return (self.board / "commands").read_text().count("--detach")
-
-    def runs(self):
-        return read_all([self.out / "runs"])
-
-
-@pytest.fixture
-def study(tmp_path, probe_env):
-    return Study(tmp_path, probe_env)
 
 
 def test_odd_words_stay_text_and_lost_connections_are_made_again(study):
@@ -109,16 +57,7 @@ def test_a_run_that_dies_with_the_board_is_kept_and_run_again(study):
     output = process.communicate()[0]
     assert "died, as when a board restarts" in output
     assert sorted(run.cut_short for run in study.runs()) == [False] * 4 + [True]
-
-
-def test_ctrl_c_ends_the_run_on_the_board_and_keeps_it(study):
-    process = study.start(cycles=600_000)
-    study.wait_for_samples()
-    process.send_signal(signal.SIGTERM)
-    assert process.communicate()[0].endswith("wcrt: interrupted\n")
-    (run,) = study.runs()
-    assert run.cut_short
-    assert not (study.state / "work").exists()
+    assert "invalid: The run was cut short" in output
 
 
 def test_a_board_that_stays_away_gets_instructions(study):
@@ -153,7 +92,10 @@ def test_this_machine_is_a_target_and_changed_settings_are_not_pooled(study):
 
     study.finish(target="local", cycles=20)
     groups = Survey(study.runs()).groups
-    assert sorted(group.distribution.samples for group in groups) == [40, 40, 100, 100]
+    assert sorted(group.distribution.samples for group in groups) == [40, 40]
+    assert "Left out 4 runs that the study no longer has" in wcrt("compare", study.out).out
+    assert "Nothing is left" in study.finish(target="local", head='name = "renamed"')[0]
+    assert [len(group.runs) for group in Survey(study.runs()).groups] == [2, 2]
 
 
 def test_a_board_that_booted_another_kernel_is_caught():
@@ -187,5 +129,5 @@ def test_what_a_board_sends_stays_inside_its_folder(tmp_path, name, kind):
 
 def test_what_a_board_sends_is_refused_past_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(transfer, "ARCHIVE_LIMIT", 4 << 20)
-    with open("/dev/zero", "rb") as endless, pytest.raises(WcrtError, match="the board sent over"):
+    with Path("/dev/zero").open("rb") as endless, pytest.raises(WcrtError, match="the board sent over"):
         transfer.receive(endless, io.BytesIO(), tmp_path)

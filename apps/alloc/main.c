@@ -159,6 +159,7 @@ int main(int argc, char **argv)
 	app_parse(
 		argc, argv, "alloc",
 		"Allocate, shuffle, link, walk and free. It has normal priority unless given one.");
+	must(!sink_check_file("^[0-9]+ [0-9]+ [0-9]+ [0-9]+$"));
 	app_prepare();
 
 	/* The main thread does the work: only its heap grows with brk. */

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from wcrt.study.board import Boot
+from wcrt.model.boot import Boot
 from wcrt.study.targets import Emulated
 
 TOP = Path(__file__).resolve().parents[2]

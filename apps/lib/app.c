@@ -24,7 +24,9 @@ static const struct option_spec placement_options[] = {
 static const struct option_spec run_options[] = {
 	TEXT("out", &app.recorder.out, "DIR", "the run folder; unset, the next in runs/"),
 	TEXT("spool", &app.recorder.spool, "memory|summary|DIR",
-	     "where samples wait; unset, in the run folder"),
+	     "where samples wait; unset, in the run folder, or on wcrt's image in memory if the task uses that medium"),
+	DURATION("save-every", &app.recorder.save_every_ns, 100 * MS, DAY,
+		 "how often the samples, or their counts, are saved against a restart; unset, 1m"),
 	FLAG("progress", &app.recorder.progress, "show progress even when not on a terminal"),
 	TEXT("stalls", &app.recorder.stalls, "PATH",
 	     "keep a list of the worst stalls there, for a tracer"),
@@ -64,6 +66,10 @@ void app_parse_unplaced(int argc, char **argv, const char *workload, const char 
 	app.recorder.workload = workload;
 	if (app.recorder.out)
 		must(!folder_check_unused(app.recorder.out));
+	if (app.recorder.stalls &&
+	    !is_new_or_like(app.recorder.stalls, "^[0-9]+( [0-9]+ [0-9]+)?$"))
+		must(!stop_because("%s is no list of stalls (give --stalls a new path)",
+				   app.recorder.stalls));
 }
 
 void app_parse(int argc, char **argv, const char *workload, const char *purpose)

@@ -3,13 +3,18 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <regex.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "stop.h"
+
+#define LONGEST_LINE (1 << 20)
 
 int cannot_write(const char *path)
 {
@@ -66,6 +71,48 @@ bool read_text(const char *path, char *out, size_t size)
 		length--;
 	out[length] = '\0';
 	return length > 0;
+}
+
+static bool line_matches(const regex_t *pattern, const char *start, const char *end)
+{
+	regmatch_t line = { 0, end - start };
+
+	return end - start < LONGEST_LINE && !regexec(pattern, start, 1, &line, REG_STARTEND);
+}
+
+static bool ends_match(const char *text, size_t size, const char *line_pattern)
+{
+	const char *first_end = memchr(text, '\n', min64(size, LONGEST_LINE));
+	const char *last_end = first_end ? memrchr(text, '\n', size) : NULL;
+	const char *before = last_end ? memrchr(text, '\n', last_end - text) : NULL;
+	regex_t pattern;
+	bool match;
+
+	if (!first_end || regcomp(&pattern, line_pattern, REG_EXTENDED | REG_NOSUB))
+		return false;
+	match = line_matches(&pattern, text, first_end) &&
+		(!before || line_matches(&pattern, before + 1, last_end));
+	regfree(&pattern);
+	return match;
+}
+
+bool is_new_or_like(const char *path, const char *line_pattern)
+{
+	struct stat status;
+	bool like;
+	void *text;
+	int fd;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size)
+		return true;
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	text = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	close(fd);
+	if (text == MAP_FAILED)
+		return false;
+	like = ends_match(text, status.st_size, line_pattern);
+	munmap(text, status.st_size);
+	return like;
 }
 
 size_t write_all(int fd, const void *data, size_t length)

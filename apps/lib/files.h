@@ -14,6 +14,12 @@ int make_directories(const char *path);
 /* Reads up to size - 1 bytes, without the last line end. Gives "" and false if it cannot. */
 bool read_text(const char *path, char *out, size_t size);
 
+/*
+ * Whether a file has nothing to lose, or its first and last whole lines match a regular
+ * expression. So a workload knows its own output.
+ */
+bool is_new_or_like(const char *path, const char *line_pattern);
+
 /* Returns how much was written. If that is less than length, errno says why. */
 size_t write_all(int fd, const void *data, size_t length);
 

@@ -174,13 +174,6 @@ int folder_recover(const char *path)
 	return 0;
 }
 
-static bool same_device(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev;
-}
-
 void folder_describe_spool(struct json *json, const struct folder *folder, const char *under_test)
 {
 	static const char *const kinds[] = { "directory", "memory", "summary" };
@@ -189,6 +182,7 @@ void folder_describe_spool(struct json *json, const struct folder *folder, const
 	json_string(json, "kind", kinds[folder->kind]);
 	json_string(json, "path", folder->spool);
 	json_bool(json, "on_device_under_test",
-		  folder->kind == SPOOL_DIRECTORY && same_device(folder->spool, under_test));
+		  folder->kind == SPOOL_DIRECTORY && under_test &&
+			  host_same_medium(folder->spool, under_test));
 	json_close(json, '}');
 }

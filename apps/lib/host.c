@@ -1,8 +1,11 @@
 #include "host.h"
 
 #include <glob.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -99,4 +102,41 @@ void host_describe(struct json *json, const char *key)
 	read_text("/proc/sys/kernel/random/boot_id", text, sizeof(text));
 	json_string(json, "boot_id", text);
 	json_close(json, '}');
+}
+
+bool host_is_dedicated(void)
+{
+	return !access("/etc/wcrt.conf", F_OK);
+}
+
+/* A disk's folder in sysfs, or else the file system's number. */
+static void name_medium(char name[PATH_MAX], const char *path)
+{
+	char known[PATH_MAX], link[96];
+	struct stat status = { 0 };
+
+	snprintf(known, sizeof(known), "%s", path);
+	for (char *part = known; stat(part, &status) && strlen(part) > 1;)
+		part = dirname(part);
+	snprintf(link, sizeof(link), "/sys/dev/block/%u:%u/partition", major(status.st_dev),
+		 minor(status.st_dev));
+	strcpy(strrchr(link, '/'), access(link, F_OK) ? "" : "/..");
+	if (!realpath(link, name))
+		strcpy(name, link);
+}
+
+bool host_same_medium(const char *a, const char *b)
+{
+	char first[PATH_MAX], second[PATH_MAX];
+
+	name_medium(first, a);
+	name_medium(second, b);
+	return !strcmp(first, second);
+}
+
+int64_t host_demotions(void)
+{
+	struct stat status;
+
+	return stat(DEMOTIONS, &status) ? 0 : status.st_size;
 }

@@ -9,3 +9,13 @@ void host_describe(struct json *json, const char *key);
 const char *host_time_warning(void);
 
 int64_t host_available_memory(void);
+
+/* Whether this board is given over to measuring, as wcrt's image and the emulated board are. */
+bool host_is_dedicated(void);
+
+/* Whether two paths lie on one disk, in any of its partitions. They need not exist yet. */
+bool host_same_medium(const char *a, const char *b);
+
+/* wcrt-guard adds a byte to this file for each program that it demotes. */
+#define DEMOTIONS "/run/wcrt-guard.demotions"
+int64_t host_demotions(void);

@@ -8,6 +8,7 @@ struct table {
 	struct table_spec spec;
 	struct stream *_Atomic streams;
 	void *spool;
+	struct tally drained;
 	int64_t saved_rows;
 };
 

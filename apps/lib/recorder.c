@@ -5,13 +5,17 @@
 #include <unistd.h>
 
 #include "digest.h"
+#include "host.h"
 #include "manifest.h"
+#include "saves.h"
 #include "spool.h"
 #include "stalls.h"
 #include "stop.h"
 #include "units.h"
 
 #define DRAIN_EVERY_NS (100 * MS)
+#define DEMOTED                                                                                    \
+	"wcrt-guard took real-time priority from a program that held all of CPU 0: let it poll on another CPU."
 #define PROGRESS_STEPS 20
 #define PROGRESS_EVERY_NS (60 * SECOND)
 
@@ -22,6 +26,7 @@ static struct stalls stalls;
 static pthread_t drainer;
 static sem_t begin, finish;
 static bool showing_progress;
+static int64_t demotions;
 
 struct table *recorder_table(const struct table_spec *spec)
 {
@@ -78,6 +83,7 @@ static bool drain_stream(struct table *table, struct stream *stream)
 
 		if (form->add(table->spool, row))
 			break;
+		stream_count(stream, &table->drained, row);
 		if (table != run.tables)
 			continue;
 		digest_add(&digest, row[DURATION_NS], 1);
@@ -133,11 +139,34 @@ static void *drain_until_finished(void *unused)
 	do {
 		bool busy = drain(false);
 
+		saves_offer();
 		if (showing_progress)
 			show_progress();
 		next = to_timespec(now_ns() + (busy ? MS : DRAIN_EVERY_NS));
 	} while (sem_clockwait(&finish, CLOCK_MONOTONIC, &next));
 	return unused;
+}
+
+/* Unless the workload says what it uses, it may use the system's own medium. */
+static bool task_may_use(const char *path)
+{
+	if (run.config.under_test)
+		return host_same_medium(path, run.config.under_test);
+	return run.config.medium_unknown && (host_is_dedicated() || host_same_medium(path, "/"));
+}
+
+/* A board that is given over to measuring keeps its samples off the task's medium. */
+static const char *choose_spool(const char *out)
+{
+	return run.config.spool ?: host_is_dedicated() && task_may_use(out) ? "memory" : NULL;
+}
+
+static int start_saves(void)
+{
+	if (spool_kind_of(run.config.spool) == SPOOL_MEMORY)
+		return 0;
+	return saves_start(&run,
+			   run.folder.kind == SPOOL_DIRECTORY && !task_may_use(run.folder.spool));
 }
 
 static int create_folder(void)
@@ -150,7 +179,7 @@ static int create_folder(void)
 		bytes += form->bytes_needed(&run.tables[i].spec);
 	if (!out && folder_make_next(numbered, "runs", run.config.workload))
 		return -1;
-	if (!folder_create(&run.folder, out ?: numbered, run.config.spool, bytes))
+	if (!folder_create(&run.folder, out ?: numbered, choose_spool(out ?: numbered), bytes))
 		return 0;
 	if (!out)
 		rmdir(numbered);
@@ -175,8 +204,9 @@ static int open_folder(void)
 {
 	if (create_folder())
 		return -1;
-	if (!open_spools() && !manifest_save_start(&run))
+	if (!open_spools() && !start_saves() && !manifest_save_start(&run))
 		return 0;
+	saves_stop();
 	folder_recover(run.folder.path);
 	return -1;
 }
@@ -186,6 +216,8 @@ int recorder_start(const struct recorder_config *config)
 	struct placement normal = { .policy = SCHED_OTHER, .cpus = config->cpus };
 
 	run.config = *config;
+	run.config.save_every_ns = config->save_every_ns ?: 60 * SECOND;
+	demotions = host_demotions();
 	form = spool_kind_of(config->spool) == SPOOL_SUMMARY ? &spool_summary : &spool_chunks;
 	stalls.periodic = run.tables[0].spec.period_ns;
 	showing_progress = !config->quiet && (config->progress || isatty(STDERR_FILENO));
@@ -221,12 +253,18 @@ int recorder_finish(void)
 	run.end_ns = now_ns();
 	sem_post(&finish);
 	pthread_join(drainer, NULL);
+	saves_stop();
+	if (host_demotions() > demotions)
+		recorder_fact("demoted", "%s", DEMOTED);
 	folder_release_reserve(run.folder.path);
 	drain(true);
 	for (size_t i = 0; i < run.table_count; i++)
 		run.tables[i].saved_rows = form->close(run.tables[i].spool);
 	result = folder_recover(run.folder.path);
-	return manifest_save_end(&run) ?: result;
+	if (manifest_save_end(&run))
+		return -1;
+	saves_discard();
+	return result;
 }
 
 static void print_counts(const struct table *table)
@@ -260,6 +298,8 @@ void recorder_print(void)
 	digest_print(&digest, run.tables[0].spec.measures);
 	for (size_t i = 0; i < run.table_count; i++)
 		print_counts(&run.tables[i]);
+	if (host_demotions() > demotions)
+		puts("Warning: " DEMOTED);
 	if (stopping())
 		puts("The run was cut short.");
 	if (!run.config.stalls) /* a probe script, which has more to add, says it last */

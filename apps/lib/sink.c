@@ -20,6 +20,7 @@ static const char *const flushes[] = { "fsync", "sync", NULL };
 
 const struct option_spec sink_options[] = {
 	TEXT("file", &sink_config.path, "PATH", "the file to append to"),
+	FLAG("overwrite", &sink_config.overwrite, "append even to a file that holds other data"),
 	CHOICE("io", &sink_config.io, engine_names, "how it is written"),
 	FLAG("durable", &sink_config.durable, "force each write to the medium, with fsync"),
 	CHOICE("durable-with", &sink_config.flush, flushes, "the same, with this call"),
@@ -36,6 +37,15 @@ static struct stream *stream;
 static struct stat before;
 static int64_t submitted_records, submitted_bytes;
 static _Atomic int64_t completed_records;
+
+int sink_check_file(const char *record_pattern)
+{
+	if (sink_config.overwrite || is_new_or_like(sink_config.path, record_pattern))
+		return 0;
+	return stop_because(
+		"%s holds other data than %s's records (give --file another path, or pass --overwrite to append to it)",
+		sink_config.path, app.recorder.workload);
+}
 
 struct placement sink_writer_placement(void)
 {

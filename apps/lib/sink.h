@@ -14,7 +14,7 @@ struct sink_config {
 	/* Options. Give path a default before parsing. */
 	const char *path, *writer_cpus;
 	int io, flush;
-	bool durable;
+	bool durable, overwrite;
 	int64_t depth, writer_priority;
 
 	/* The workload's to set. */
@@ -35,6 +35,9 @@ struct batch {
 	int64_t ready_ns; /* when the oldest record was made */
 	int64_t waiting;  /* records that are ready and come after these */
 };
+
+/* Refuses a file that holds anything but records like these. Call it before app_prepare(). */
+int sink_check_file(const char *record_pattern);
 
 /* Where writer threads and io_uring's workers run. */
 struct placement sink_writer_placement(void);

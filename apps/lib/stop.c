@@ -14,7 +14,7 @@
 
 static atomic_flag claimed = ATOMIC_FLAG_INIT;
 static const char *_Atomic reason;
-static atomic_int stop_signal;
+static atomic_int stop_signal, interrupts;
 
 int stop_because(const char *format, ...)
 {
@@ -40,8 +40,24 @@ const char *stop_reason(void)
 	return reason;
 }
 
+/* One key or command can send several signals, as timeout does. */
+static void count_interrupt(void)
+{
+	static _Atomic int64_t last_ns;
+	int64_t now = now_ns();
+
+	interrupts += now - atomic_exchange(&last_ns, now) > 100 * MS;
+}
+
+int stop_interrupts(void)
+{
+	return interrupts;
+}
+
 static void on_signal(int number)
 {
+	if (number != SIGHUP)
+		count_interrupt();
 	if (atomic_flag_test_and_set(&claimed))
 		return;
 	stop_signal = number;
@@ -49,9 +65,6 @@ static void on_signal(int number)
 		reason = "interrupted by SIGINT";
 	else if (number == SIGHUP)
 		reason = "interrupted by a hang-up";
-	else if (number == SIGXCPU)
-		reason =
-			"ended by SIGXCPU for taking a whole CPU (leave CPU 0 some idle time, or pass --policy other)";
 	else
 		reason = "interrupted by SIGTERM";
 }
@@ -63,7 +76,6 @@ void stop_on_signals(void)
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
-	sigaction(SIGXCPU, &action, NULL);
 	sigaction(SIGHUP, NULL, &hang_up);
 	if (hang_up.sa_handler != SIG_IGN) /* as under nohup */
 		sigaction(SIGHUP, &action, NULL);

@@ -12,9 +12,9 @@ int stop_because(const char *format, ...) PRINTF_LIKE(1);
 bool stopping(void);
 const char *stop_reason(void); /* NULL while all is well */
 
-/* Makes SIGINT, SIGTERM, SIGHUP and SIGXCPU reasons to stop, and SIGPIPE and SIGXFSZ plain errors.
- */
+/* Makes SIGINT, SIGTERM and SIGHUP reasons to stop, and SIGPIPE and SIGXFSZ plain errors. */
 void stop_on_signals(void);
+int stop_interrupts(void); /* how often SIGINT or SIGTERM has come */
 
 /* Prints the reason, if there is one, and returns the exit status. */
 int stop_report(void);

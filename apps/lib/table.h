@@ -74,18 +74,24 @@ static inline bool stream_has_room(struct stream *stream, uint64_t head)
 	return head - stream->known_tail <= stream->mask;
 }
 
-/* Records one row. No allocation, lock or system call: a row that finds no room is counted as lost.
- */
-static inline void stream_put(struct stream *stream, const int64_t *row)
+static inline void stream_count(const struct stream *stream, struct tally *tally,
+				const int64_t *row)
 {
-	uint64_t head = atomic_load_explicit(&stream->head, memory_order_relaxed);
 	int64_t status = stream->status_index ? row[stream->status_index] : SPAN_DONE;
-	struct tally *tally = &stream->tally;
 
 	tally->rows++;
 	tally->by_status[status]++;
 	tally->max_ns = max64(tally->max_ns, row[DURATION_NS]);
 	tally->misses += status != SPAN_DONE || row[DURATION_NS] > stream->deadline_ns;
+}
+
+/* Records one row. No allocation, lock or system call: a row that finds no room is counted as lost.
+ */
+static inline void stream_put(struct stream *stream, const int64_t *row)
+{
+	uint64_t head = atomic_load_explicit(&stream->head, memory_order_relaxed);
+
+	stream_count(stream, &stream->tally, row);
 	if (!stream_has_room(stream, head))
 		return;
 	memcpy(stream->rows + (head & stream->mask) * stream->width, row,

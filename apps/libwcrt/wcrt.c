@@ -124,7 +124,8 @@ static int open_run(const struct wcrt_config *config)
 	struct recorder_config recorder = {
 		.workload = name,
 		.out = out,
-		.spool = config->spool ?: secure_getenv("WCRT_ATTACH_SPOOL"),
+		.spool = config->spool,
+		.medium_unknown = true,
 		.quiet = true,
 		.cpus = cpus_except(&caller.cpus),
 	};

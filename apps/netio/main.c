@@ -149,6 +149,7 @@ int main(int argc, char **argv)
 	options_add(sink_options);
 	app_parse(argc, argv, "netio", "A periodic task: send, receive, encrypt, write.");
 	must(!settle_options() && !address_parse(server ?: "127.0.0.1:0", &address));
+	must(!sink_check_file("^[0-9]+ [0-9a-f]{24} [0-9a-f]+ [0-9a-f]{32}$"));
 	app_prepare();
 
 	request = allocate(payload);

@@ -157,6 +157,7 @@ int main(int argc, char **argv)
 		argc, argv, "pi",
 		"Threads that sum pi, with or without a lock. They have normal priority unless given one.");
 	must(!place_threads());
+	must(!sink_check_file("^[0-9]+ -?[0-9]+\\.[0-9]{16}$"));
 	app_prepare();
 
 	must(!rt_become("pi", "task", &app.task));

@@ -20,7 +20,7 @@ NORMAL = ("--policy", "other")
 
 
 class Server:
-    """Answers each request with fresh random bytes. `behave(n)` can make it hang up or stay silent."""
+    """Echoes each request. `behave(n)` can make it hang up, stay silent or greet first."""
 
     def __init__(self, behave=lambda _: "answer"):
         self.sent, self.requests, self._behave = [], 0, behave
@@ -35,7 +35,9 @@ class Server:
 
     def _serve(self, connection):
         with connection, suppress(OSError):
-            while connection.recv(PAYLOAD, socket.MSG_WAITALL):
+            if self._behave(0) == "greet":
+                connection.sendall(b"hello" * PAYLOAD)
+            while request := connection.recv(PAYLOAD, socket.MSG_WAITALL):
                 self.requests += 1
                 match self._behave(self.requests):
                     case "hang up":
@@ -44,7 +46,7 @@ class Server:
                         self._listener.shutdown(socket.SHUT_RDWR)
                         return
                     case "answer":
-                        self.sent.append(os.urandom(PAYLOAD))
+                        self.sent.append(request)
                         connection.sendall(self.sent[-1])
 
     @property
@@ -111,9 +113,22 @@ def test_the_file_decrypts_to_what_the_server_sent(run_app, tmp_path, io, write,
 
 
 @pytest.mark.parametrize("io", ["sync", "uring"])
-def test_an_existing_file_is_appended_to(run_app, tmp_path, io):
+def test_another_file_is_appended_to_when_asked(run_app, tmp_path, io):
     (tmp_path / "f").write_text("mine\n")
-    run_app("netio", *NORMAL, "--cycles", 3, "--period", "1ms", "--io", io, "--file", "f", check=True)
+    run_app(
+        "netio",
+        *NORMAL,
+        "--cycles",
+        3,
+        "--period",
+        "1ms",
+        "--io",
+        io,
+        "--file",
+        "f",
+        "--overwrite",
+        check=True,
+    )
     lines = (tmp_path / "f").read_text().splitlines()
     assert [line.split()[0] for line in lines] == ["mine", "0", "1", "2"]
 
@@ -295,7 +310,7 @@ def test_a_write_that_fails_midway_cuts_the_run_short(run_app, tmp_path, io, wri
         resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
 
     flags = ("--cycles", 2000, "--period", "1ms", "--io", io, "--write", write, "--file", "f", "--out", "run")
-    done = run_app("netio", *NORMAL, *flags, preexec_fn=limit)
+    done = run_app("netio", *NORMAL, *flags, "--overwrite", preexec_fn=limit)
     assert done.returncode == 2
     (line,) = done.stderr.splitlines()
     assert "cannot write f: File too large" in line
@@ -313,3 +328,23 @@ def test_a_signal_keeps_what_was_measured(bin_dir, tmp_path, ending):
     run = read(tmp_path / "run")
     assert run.cut_short
     assert run.headline.distribution.samples > 0
+
+
+def test_a_reply_that_does_not_answer_its_request_ends_the_run(run_app, tmp_path):
+    server = Server(lambda request: "answer" if request else "greet")
+    done = run_app("netio", *NORMAL, *server.flags, "--cycles", 50, "--period", "1ms", "--out", "run")
+    assert done.returncode == 2 and "must be an echo server" in done.stderr
+    assert read(tmp_path / "run").headline.rows("status")["status"].to_list() == [1]
+
+
+@pytest.mark.parametrize(
+    ("app", "length"), [("netio", "--cycles=2"), ("pi", "--runs=2"), ("alloc", "--runs=2")]
+)
+def test_a_workload_extends_only_its_own_file(run_app, tmp_path, app, length):
+    (tmp_path / "thesis").write_text("1 Introduction\n")
+    refused = run_app(app, *NORMAL, length, "--file", "thesis")
+    assert refused.returncode == 2 and "--overwrite" in refused.stderr
+    assert (tmp_path / "thesis").read_text() == "1 Introduction\n"
+    for _ in range(2):
+        run_app(app, *NORMAL, length, "--file", "f", check=True)
+    assert len((tmp_path / "f").read_text().splitlines()) == 4

@@ -1,1 +1,1 @@
-wcrt-attach_LIBS := -ldw -lelf -ldl
+wcrt-attach_LIBS := -ldw -lelf -ldl -lcrypto

@@ -170,6 +170,20 @@ bool binary_has_debug_information(const struct binary *binary)
 	return dwfl_module_getdwarf(binary->module, &bias);
 }
 
+bool binary_imports(const struct binary *binary, const char *prefix)
+{
+	for (int index = 1; index < dwfl_module_getsymtab(binary->module); index++) {
+		GElf_Addr address;
+		GElf_Sym entry;
+		const char *name = dwfl_module_getsym_info(binary->module, index, &entry, &address,
+							   NULL, NULL, NULL);
+
+		if (name && entry.st_shndx == SHN_UNDEF && !strncmp(name, prefix, strlen(prefix)))
+			return true;
+	}
+	return false;
+}
+
 bool binary_is_library(const struct binary *binary)
 {
 	GElf_Ehdr header;

@@ -39,6 +39,7 @@ struct shortlist binary_inliners(const struct binary *binary, const char *wanted
 const char *binary_interpreter(const struct binary *binary); /* NULL if it is static */
 bool binary_has_section(const struct binary *binary, const char *name);
 bool binary_has_debug_information(const struct binary *binary);
+bool binary_imports(const struct binary *binary, const char *prefix); /* any name that starts so */
 bool binary_is_library(const struct binary *binary);
 bool binary_is_stripped(const struct binary *binary);
 bool binary_is_native(const struct binary *binary); /* for this machine's architecture */

@@ -178,3 +178,19 @@ bool function_is_split(const struct function *function)
 	}
 	return false;
 }
+
+void function_add_cold_parts(struct function *function)
+{
+	struct symbol symbol;
+	struct name name;
+
+	for (int index = 0; binary_next_function(function->binary, &index, &symbol);) {
+		if (!strstr(symbol.name, ".cold") ||
+		    function->count == ARRAY_SIZE(function->places))
+			continue;
+		name_read(&name, symbol.name);
+		if (!strcmp(name.signature, function->name.signature))
+			add_entry(function, binary_file_offset(function->binary, symbol.address),
+				  symbol.size);
+	}
+}

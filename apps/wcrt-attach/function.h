@@ -21,3 +21,6 @@ int function_find(struct function *function, const struct binary *binaries, cons
 
 /* Whether its body was split off, so that callers can inline its start and pass its entry by. */
 bool function_is_split(const struct function *function);
+
+/* Adds to its places the rarely run parts that the compiler moved elsewhere. */
+void function_add_cold_parts(struct function *function);

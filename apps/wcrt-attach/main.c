@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "app.h"
+#include "arguments.h"
 #include "calls.h"
 #include "doubts.h"
 #include "exits.h"
@@ -17,7 +18,8 @@ static struct program program;
 static struct function function, end;
 static bool swaps_return; /* whether calls end at the kernel's return probe, not at `end` */
 static const char *function_name, *until_name, *binary_path;
-static int64_t pid, duration_ns;
+static int64_t pid, duration_ns, kill_after_ns;
+static bool keep_args, may_unwind;
 
 static const struct option_spec options[] = {
 	TEXT("function", &function_name, "NAME", "what to time: step, Loop::step or 'step(int)'"),
@@ -33,6 +35,9 @@ static const struct option_spec options[] = {
 	COUNT("cycles", &calls.most, 1, INT64_MAX, "end after this many calls"),
 	DURATION("duration", &duration_ns, 1, 365 * DAY,
 		 "end after this long; unset, when the program does"),
+	DURATION("kill-after", &kill_after_ns, 1, DAY,
+		 "kill the program this long after asking it to end; unset, wait for it"),
+	FLAG("keep-args", &keep_args, "record the program's arguments, not a digest of them"),
 	CHOICE("policy", &app.policy, app_policies, "start the program under this policy"),
 	COUNT("priority", &app.priority, 1, 99, "start it at this real-time priority"),
 	TEXT("cpu", &app.cpu, "LIST", "start it on these CPUs: 3, 0-2 or all"),
@@ -63,8 +68,24 @@ static void parse_options(int argc, char **argv)
 			   "Times a function in the program after --, or in a running process.");
 	program.command = ours + 1 < argc ? argv + ours + 1 : NULL;
 	program.pid = pid;
-	if (program.command)
-		note_command(program.command);
+	app.recorder.medium_unknown = true;
+}
+
+/* run.json takes its command line from argv, so the digest goes there and the words elsewhere. */
+static void conceal_arguments(int argc)
+{
+	static struct concealed digest;
+	char **shown = program.command;
+
+	if (!keep_args && shown[1]) {
+		must((program.command = allocate(argc * sizeof(*shown))));
+		for (int i = 0; shown[i]; i++)
+			program.command[i] = shown[i];
+		digest = arguments_digest(shown + 1);
+		shown[1] = digest.word;
+		shown[2] = NULL;
+	}
+	note_command(shown);
 }
 
 static int settle_options(void)
@@ -103,7 +124,13 @@ static int find_functions(void)
 		return stop_because(
 			"%s is a Go program, whose stacks move under a probe on a return (pass --until)",
 			function.binary->path);
-	swaps_return = !until_name && !exits_find(&end, &function);
+	/* With --binary we have not seen the rest of the program. */
+	may_unwind = !until_name && (binary_path || binaries_may_catch(binaries));
+	swaps_return = !until_name && !exits_find(&end, &function, may_unwind);
+	if (swaps_return && may_unwind && !exits_at_entry(&function))
+		return stop_because(
+			"%s in %s has a tail call or returns that cannot be found, and any other probe on its return would make an exception abort the program (pass --until with the function that follows it)",
+			function.name.signature, function.binary->path);
 	return 0;
 }
 
@@ -130,8 +157,6 @@ static void announce(void)
 {
 	printf("Timing %s in %s.\n", function.name.signature, function.binary->path);
 	warn_of_copies();
-	if (swaps_return && strchr(function.name.signature, '('))
-		puts("Note: an exception that left the function now would end the program (--until is safe).");
 	fflush(stdout);
 	recorder_fact("function", "%s", function.name.signature);
 	recorder_fact("binary", "%s", function.binary->path);
@@ -146,7 +171,8 @@ static int price_probes(void)
 	if (!self || binary_is_stripped(self))
 		return 0;
 	if (function_find(&twin, self, "probed_twin") ||
-	    uprobes_attach(&twin, !swaps_return && exits_find(&exits, &twin) ? &exits : NULL,
+	    uprobes_attach(&twin,
+			   !swaps_return && exits_find(&exits, &twin, may_unwind) ? &exits : NULL,
 			   getpid(), false))
 		return -1;
 	recorder_fact("probe_cost_ns", "%" PRId64, probe_cost_ns());
@@ -213,10 +239,15 @@ static int64_t watch(void)
 int main(int argc, char **argv)
 {
 	int64_t end_ns;
+	int status;
 
+	if (argc > 1 && !strcmp(argv[1], "--digest"))
+		return puts(arguments_digest(argv + 2).word) < 0;
 	parse_options(argc, argv);
 	must(!settle_options() && !find_functions());
 	app_exit_if_dry_run();
+	if (program.command)
+		conceal_arguments(argc);
 	announce();
 	must(!program_open(&program) && !place_program());
 	stop_on_signals();
@@ -230,7 +261,7 @@ int main(int argc, char **argv)
 
 	end_ns = watch();
 	calls_note_survivors();
-	program_close(&program);
+	program_ask_to_end(&program);
 	uprobes_detach();
 
 	calls_finish(end_ns);
@@ -239,5 +270,7 @@ int main(int argc, char **argv)
 		stop_because(
 			"no call of %s was seen to end (run for longer; if it did run, its callers have it inlined)",
 			function.name.signature);
-	return app_finish();
+	status = app_finish();
+	program_await_end(&program, kill_after_ns);
+	return status;
 }

@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -17,7 +18,8 @@
 #include "files.h"
 #include "stop.h"
 
-#define GRACE_NS (2 * SECOND) /* from SIGTERM to SIGKILL */
+#define FIRST_NOTICE_NS SECOND
+#define NOTICE_EVERY_NS (10 * SECOND)
 
 static void add_binary(struct binary *list, const char *path, const char *through)
 {
@@ -165,6 +167,36 @@ struct binary *program_binaries(const struct program *program, const char *only)
 	return list;
 }
 
+/* The C library has handlers only to clean up after a thread, and loads only its own modules. */
+static bool is_c_library(const struct binary *binary)
+{
+	static const char *const names[] = { "libc.so", "libc-", "libpthread", "ld-" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strncmp(basename(binary->path), names[i], strlen(names[i])))
+			return true;
+	return false;
+}
+
+bool binaries_may_catch(const struct binary *binaries)
+{
+	/* With these it can bring in code that we have not seen. */
+	static const char *const loaders[] = { "dlopen",  "dlmopen",	 "execl", "execv",
+					       "fexecve", "posix_spawn", "popen", "system" };
+
+	for (const struct binary *b = binaries; b; b = b->next) {
+		if (is_c_library(b))
+			continue;
+		if (binary_has_section(b, ".gcc_except_table") ||
+		    binary_has_section(b, ".ARM.extab"))
+			return true;
+		for (size_t i = 0; i < ARRAY_SIZE(loaders); i++)
+			if (binary_imports(b, loaders[i]))
+				return true;
+	}
+	return false;
+}
+
 /* It gets a process group, so that its children end with it, and does not outlive us. */
 static void run_when_released(char **command, int gate)
 {
@@ -185,6 +217,8 @@ int program_open(struct program *program)
 	int gate[2];
 
 	if (program->command) {
+		/* Its orphans become ours to reap, or their zombies would keep its group alive. */
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
 		if (pipe2(gate, O_CLOEXEC) || (program->pid = fork()) < 0)
 			return stop_because("cannot start a process: %m (raise ulimit -u)");
 		close(gate[!program->pid]);
@@ -218,39 +252,57 @@ static void judge_own_end(const char *name, int status)
 {
 	if (WIFSIGNALED(status))
 		stop_because("%s died of signal %d (%s)", name, WTERMSIG(status),
-			     WTERMSIG(status) == SIGABRT
-				     ? "if an exception left the function, time it with --until"
-				     : strsignal(WTERMSIG(status)));
+			     strsignal(WTERMSIG(status)));
 	else if (WEXITSTATUS(status))
 		stop_because("%s failed with status %d (try it by itself)", name,
 			     WEXITSTATUS(status));
 }
 
-/* A script may die at once, while the program that it started is still tidying up. */
-static void end_group(pid_t group, int64_t by_ns)
+void program_ask_to_end(struct program *program)
 {
-	while (!kill(-group, 0)) {
-		if (now_ns() >= by_ns) {
-			kill(-group, SIGKILL);
-			return;
-		}
-		usleep(10 * MS / US);
-	}
-}
-
-void program_close(struct program *program)
-{
-	int64_t kill_ns = now_ns() + GRACE_NS;
-	bool by_itself;
 	int status;
 
 	if (!program->command)
 		return;
-	by_itself = program_wait(program, 0);
-	kill(-program->pid, SIGTERM);
-	program_wait(program, GRACE_NS);
-	kill(program->pid, SIGKILL);
-	if (waitpid(program->pid, &status, 0) > 0 && by_itself)
+	if (waitpid(program->pid, &status, WNOHANG) > 0)
 		judge_own_end(program->command[0], status);
-	end_group(program->pid, kill_ns);
+	kill(-program->pid, SIGTERM);
+	kill(-program->pid, SIGCONT);
+	program->asked_ns = now_ns();
+}
+
+/* A script may die at once, while the program that it started is still saving its work. */
+static bool group_lives(pid_t group)
+{
+	while (waitpid(-1, NULL, WNOHANG) > 0)
+		;
+	return !kill(-group, 0);
+}
+
+void program_await_end(const struct program *program, int64_t kill_after_ns)
+{
+	int64_t notice_ns = FIRST_NOTICE_NS;
+	pid_t parent = getppid();
+
+	while (program->command && group_lives(program->pid)) {
+		int64_t waited_ns = now_ns() - program->asked_ns;
+		/* A parent's death is passed on as SIGTERM, and is nobody's wish to kill. */
+		bool insisted = stop_interrupts() > 1 && getppid() == parent;
+
+		if (insisted || (kill_after_ns && waited_ns >= kill_after_ns)) {
+			kill(-program->pid, SIGKILL);
+			while (waitpid(-program->pid, NULL, 0) > 0)
+				;
+			printf("Warning: killed %s, which had not ended.\n", program->command[0]);
+			return;
+		}
+		if (waited_ns >= notice_ns) {
+			printf("Waiting for %s (process group %d) to end, for %" PRId64
+			       " s now. A second interrupt kills it, and so would --kill-after.\n",
+			       program->command[0], program->pid, waited_ns / SECOND);
+			fflush(stdout);
+			notice_ns = (waited_ns / NOTICE_EVERY_NS + 1) * NOTICE_EVERY_NS;
+		}
+		usleep(10 * MS / US);
+	}
 }

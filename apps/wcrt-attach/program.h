@@ -8,10 +8,14 @@ struct program {
 	char **command; /* NULL if it is not ours to start, nor to end */
 	pid_t pid;
 	int pidfd, gate;
+	int64_t asked_ns;
 };
 
 /* Its executable and then its libraries, or only the file `only`. NULL on failure. */
 struct binary *program_binaries(const struct program *program, const char *only);
+
+/* Whether these files, or any that they may load or start, could catch an exception. */
+bool binaries_may_catch(const struct binary *binaries);
 
 /* Gives a command its process, which waits for program_release(). Watches either kind's end. */
 int program_open(struct program *program);
@@ -20,5 +24,8 @@ void program_release(struct program *program);
 /* Waits at most this long, and returns whether the program has ended. */
 bool program_wait(const struct program *program, int64_t ns);
 
-/* Ends the program if it is ours. One that failed by itself is a reason to stop. */
-void program_close(struct program *program);
+/* Sends SIGTERM if the program is ours. One that failed by itself is a reason to stop. */
+void program_ask_to_end(struct program *program);
+
+/* Waits for its whole group. Only a second interrupt, or a limit other than 0, kills it. */
+void program_await_end(const struct program *program, int64_t kill_after_ns);

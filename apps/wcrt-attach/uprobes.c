@@ -66,6 +66,7 @@ static uint64_t tracepoints[PROBES];
 static struct ring rings[CPU_SETSIZE];
 static struct event *events; /* in the order of their ids, which only grow */
 static int ring_count, event_count;
+static bool swaps_return;
 
 static bool tell_tracefs(const char *line)
 {
@@ -226,6 +227,7 @@ int uprobes_attach(const struct function *function, const struct function *end, 
 	setrlimit(RLIMIT_NOFILE, &files);
 	if (access(TRACEFS "/events", F_OK))
 		mount("tracefs", TRACEFS, "tracefs", 0, NULL);
+	swaps_return = !end;
 	ring_count = min64(get_nprocs_conf(), CPU_SETSIZE);
 	if (!declare(BEGIN, 'p', function) && !declare(END, end ? 'p' : 'r', end ?: function) &&
 	    !follow_threads(function, pid, at_exec))
@@ -300,7 +302,7 @@ static struct hit hit_of(const struct sample *sample)
 
 	return (struct hit){
 		.time_ns = sample->time_ns,
-		.frame = sample->stack - (is_entry ? 0 : RETURN_POPS),
+		.frame = sample->stack - (is_entry || !swaps_return ? 0 : RETURN_POPS),
 		.tid = sample->tid,
 		.is_entry = is_entry,
 	};

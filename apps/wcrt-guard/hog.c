@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "files.h"
+#include "host.h"
 
 /* The fields of a thread's stat file, as proc(5) numbers them. */
 enum { STATE = 3, FLAGS = 9, PROCESSOR = 39, RT_PRIORITY = 40 };
@@ -69,17 +69,19 @@ static void demote(pid_t pid)
 	globfree(&threads);
 }
 
-void hog_end(pid_t pid, int cpu)
+void hog_demote(pid_t pid, int cpu)
 {
 	int log = open("/dev/kmsg", O_WRONLY | O_CLOEXEC);
+	int count = open(DEMOTIONS, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
 	char path[64], name[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
 	read_text(path, name, sizeof(name));
-	/* The signal keeps a run from going on under a priority that its record does not show. */
-	kill(pid, SIGXCPU);
+	/* First, so that no run can end under a priority that its record does not show. */
+	write_all(count, "\n", 1);
+	close(count);
 	demote(pid);
-	dprintf(log, "<3>wcrt-guard: %s (%d) took all of CPU %d: demoted it and sent SIGXCPU\n",
-		name, pid, cpu);
+	dprintf(log, "<3>wcrt-guard: %s (%d) took all of CPU %d: gave it normal priority\n", name,
+		pid, cpu);
 	close(log);
 }

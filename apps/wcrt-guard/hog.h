@@ -7,5 +7,5 @@
  * real-time. */
 pid_t hog_find(int cpu);
 
-/* Gives all its threads normal priority, sends it SIGXCPU, and says so in the kernel's log. */
-void hog_end(pid_t pid, int cpu);
+/* Gives all its threads normal priority, and says so in the kernel's log. */
+void hog_demote(pid_t pid, int cpu);

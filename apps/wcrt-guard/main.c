@@ -1,6 +1,6 @@
 /*
- * Ends a real-time program that leaves nothing of the CPU that takes the interrupts. The kernel's
- * fair server saves normal threads from one, but not the interrupt threads that SSH needs.
+ * Demotes a real-time program that leaves nothing of the CPU that takes the interrupts. The
+ * kernel's fair server saves normal threads from one, but not the interrupt threads that SSH needs.
  *
  * A canary of the lowest real-time priority feeds a guard that outranks every such priority. So
  * while all is well the guard wakes only when that CPU has no real-time work.
@@ -75,7 +75,7 @@ static void find_the_cause(void)
 		seen = hog == suspect ? seen + 1 : 1;
 		suspect = hog;
 		if (hog && seen % LOOKS == 0)
-			hog_end(hog, cpu);
+			hog_demote(hog, cpu);
 	}
 }
 

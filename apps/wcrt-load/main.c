@@ -93,7 +93,8 @@ static int start_workers(pid_t *workers)
 			workers[count] = fork_bound();
 			must(workers[count] >= 0);
 			if (!workers[count])
-				work_in_spells(loads[each], own_random, start_ns, &worked_ns[count]);
+				work_in_spells(loads[each], own_random, start_ns,
+					       &worked_ns[count]);
 			count++;
 		}
 	}

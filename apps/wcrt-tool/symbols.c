@@ -1,10 +1,14 @@
 /*
- * Names the addresses in perf script's call chains. perf can do so itself, but it has the kernel
+ * Names the addresses in perf script's call chains, and leaves them out: a shared run must not show
+ * where the kernel lies. perf can do so itself, but it has the kernel
  * print every symbol and builds a tree of them on each call, which takes longer than all the rest.
  */
 #include <ctype.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <linux/capability.h>
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,9 +20,15 @@
 #include "stop.h"
 #include "tool.h"
 
+#define HEX_DIGITS "0123456789abcdef"
+
 struct symbol {
 	uint64_t address;
 	const char *name; /* ends at a tab or a line end */
+};
+
+struct numbered {
+	uint64_t address, number;
 };
 
 static struct symbol *symbols;
@@ -33,8 +43,7 @@ static const char *parse_hex(const char *text, uint64_t *value)
 
 static int by_address(const void *a, const void *b)
 {
-	uint64_t first = ((const struct symbol *)a)->address,
-		 second = ((const struct symbol *)b)->address;
+	uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
 
 	return (first > second) - (first < second);
 }
@@ -94,17 +103,42 @@ static void print_frame(const char *line, size_t ordered)
 {
 	const struct symbol *own, *module, *nearest;
 	uint64_t address;
-	const char *rest = parse_hex(line + strspn(line, "\t "), &address);
 
+	parse_hex(line + strspn(line, "\t "), &address);
 	/* A return address follows its call, which may be the last thing in a function. */
 	own = last_up_to(0, ordered, address - 1);
 	module = last_up_to(ordered, count, address - 1);
 	nearest = module && (!own || module->address > own->address) ? module : own;
-	fwrite(line, 1, rest - line, stdout);
-	putchar(' ');
+	fputs("\t0 ", stdout);
 	if (nearest)
 		fwrite(nearest->name, 1, strcspn(nearest->name, "\t\n"), stdout);
 	puts(nearest ? "" : "[unknown]");
+}
+
+/* Events name kernel objects by address. A number for each tells them apart as well. */
+static void number_addresses(char *line)
+{
+	static void *known;
+	static uint64_t next;
+
+	for (char *at = line; (at = strstr(at, "ff")); at += strspn(at, HEX_DIGITS)) {
+		struct numbered wanted, **found;
+		char number[17];
+
+		/* The last page holds error numbers. */
+		if (parse_hex(at, &wanted.address) != at + 16 || wanted.address > -4096ULL ||
+		    (at > line && isxdigit((unsigned char)at[-1])))
+			continue;
+		if (!(found = tfind(&wanted, &known, by_address))) {
+			struct numbered *new = malloc(sizeof(*new));
+
+			must(new);
+			*new = (struct numbered){ wanted.address, ++next };
+			must((found = tsearch(new, &known, by_address)));
+		}
+		sprintf(number, "%016" PRIx64, (*found)->number);
+		memcpy(at, number, 16);
+	}
 }
 
 /* Asked for addresses, perf also ends each event that has no call chain with " ADDRESS [unknown]".
@@ -121,6 +155,7 @@ static void print_event(char *line, size_t length)
 			end--;
 		strcpy(end, "\n");
 	}
+	number_addresses(line);
 	fputs(line, stdout);
 }
 
@@ -143,6 +178,15 @@ void name_symbols(char **words)
 /* perf record reads them all too, for nothing, unless it sees that it may not. */
 void run_without_symbols(char **words)
 {
+	char shim[PATH_MAX] = "", *slash;
+
+	/* By descriptor, because the loader cannot take a path with a space. */
+	if (readlink("/proc/self/exe", shim, sizeof(shim) - 32) > 0 &&
+	    (slash = strrchr(shim, '/'))) {
+		strcpy(slash, "/perf-poll.so");
+		sprintf(shim, "/proc/self/fd/%d", open(shim, O_RDONLY));
+		setenv("LD_PRELOAD", shim, 1);
+	}
 	prctl(PR_CAPBSET_DROP, CAP_SYSLOG);
 	execvp(words[0], words);
 	stop_because("cannot run %s: %m", words[0]);

@@ -37,8 +37,8 @@ run_errand() {
 # A running workload reports the signal itself, once it has saved what it measured.
 on_signal() {
 	signalled=yes
-	[ -z "$interrupted" ] || return 0
-	interrupted=$2
+	[ -z "$interrupted" ] || [ "$1" != HUP ] || return 0
+	interrupted=${interrupted:-$2}
 	if [ -n "$began" ]; then
 		signal_workload "$1" 2>/dev/null
 	else

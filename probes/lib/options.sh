@@ -4,7 +4,8 @@
 load=none
 load_seed=1
 load_duty=100
-probes=functions
+probes=events
+probes_given=
 scope=process
 [ -z "$dedicated" ] || scope=system
 trace=worst
@@ -74,6 +75,10 @@ take_value() {
 	fi
 }
 
+imply_function_probes() {
+	[ -n "$probes_given" ] || probes=functions
+}
+
 absolute() {
 	case $1 in
 	/*) say "$1" ;;
@@ -103,10 +108,10 @@ parse_option() {
 	--load) one_of --load "$value" none cpu disk net mixed cpu+disk && load=$value ;;
 	--load-seed) whole_number --load-seed "$value" 0 4294967295 && load_seed=$value ;;
 	--load-duty) whole_number --load-duty "$value" 1 100 && load_duty=$value ;;
-	--probes) one_of --probes "$value" none events functions && probes=$value ;;
+	--probes) one_of --probes "$value" none events functions && probes=$value probes_given=yes ;;
 	--scope) one_of --scope "$value" system process && scope=$value ;;
 	--trace) one_of --trace "$value" worst all && trace=$value ;;
-	--line) whole_number --line "$value" 0 100000 && lines="$lines $value" ;;
+	--line) whole_number --line "$value" 0 100000 && lines="$lines $value" && imply_function_probes ;;
 	--governor) governor=$value ;;
 	--irq) check_irq "$value" && irqs="$irqs $value" ;;
 	--perf) perf=$value ;;

@@ -111,10 +111,29 @@ check_basics() {
 	done
 }
 
+# Another program's arguments follow its name after --, and may hold secrets.
+describe_command() {
+	shown=0 keep_args=
+	for word; do
+		shown=$((shown + 1))
+		[ "$word" != --keep-args ] || keep_args=yes
+		[ "$word" != -- ] || break
+	done
+	if [ -z "$keep_args" ] && [ $((shown += 1)) -lt $# ]; then
+		digest=$(shift "$shown" && "$bin/wcrt-attach" --digest "$@") all=$#
+		for word; do
+			[ $((shown -= 1)) -lt 0 ] || set -- "$@" "$word"
+		done
+		shift "$all"
+		set -- "$@" "$digest"
+	fi
+	"$tool" array "$script" "$@"
+}
+
 main() {
 	check_basics
 	runs=$(absolute "${WCRT_RUNS:-runs}")
-	command_json=$("$tool" array "$script" "$@")
+	command_json=$(describe_command "$@")
 
 	# Take our options out of "$@" and leave the workload's, in order.
 	unread=$#

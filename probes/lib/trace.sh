@@ -11,7 +11,6 @@ wanted_events="sched:sched_switch sched:sched_waking
 	block:block_getrq block:block_rq_issue block:block_rq_complete"
 # The first marks a fault's start, and the others its end.
 fault_events="page-faults/period=1/ minor-faults/period=1/ major-faults/period=1/"
-fault_scope=process
 
 events=
 missing_events=
@@ -114,7 +113,7 @@ start_function_recording() {
 	start_perf functions -e "$group:*" -o "$work/functions/perf.data" --mmap-pages 1024 \
 		--max-size "$((memory_kb / 8))K" -p "$workload_pid"
 	functions_pid=$perf_pid
-	# A child inherits the probes. Attached to a second process, perf would spin once that had exited.
+	# A child inherits the probes.
 	run_errand probe-cost && probe_cost_ns=$noted
 }
 
@@ -146,11 +145,7 @@ start_pruned() {
 
 start_kernel_recordings() {
 	process=${traced_pid:-$workload_pid}
-	# perf spins once a thread that it attached to has ended, and a user's running process has many.
-	set -- -p "$process"
-	[ -z "${traced_pid:-}" ] || fault_scope=$scope
-	[ "$fault_scope" = process ] || set -- -a
-	start_pruned faults "$fault_events" 0 --mmap-pages 256 "$@"
+	start_pruned faults "$fault_events" 0 --mmap-pages 256 -p "$process"
 	# A thread's arrival on a CPU is an event of the thread before it, which may not be ours.
 	set -- -p "$process" --switch-events
 	[ "$scope" = process ] || set -- -a
@@ -250,20 +245,22 @@ name_call_chains() {
 	if [ "$modules" != "$(cat "$state/symbols-of" 2>/dev/null)" ]; then
 		cat /proc/kallsyms >"$state/symbols" 2>/dev/null && say "$modules" >"$state/symbols-of"
 	fi
-	"$tool" symbols "$state/symbols" <"$1" >"$1.named" && mv "$1.named" "$1"
+	"$tool" symbols "$state/symbols" <"$1" >"$1.named" && mv "$1.named" "$1" && return
+	say "Warning: the kernel trace is left out, because its addresses could not be replaced."
+	return 1
 }
 
 save_kernel_events() {
 	read_pruned kernel && print_events kernel ,trace,ip,sym --show-switch-events -i - <"$work/kernel/perf.data" ||
 		return
-	name_call_chains "$work/kernel/text"
+	name_call_chains "$work/kernel/text" || return
 	save_window kernel kernel "$scope" "$events"
 	say "Kernel trace: kept $kept_kb KB of $offered_kb KB."
 	read_pruned faults || return
 	# With locked memory there are none, and perf is slow to start.
 	: >"$work/faults/text"
 	if [ "$kept_events" = 0 ] || print_events faults "" -i - <"$work/faults/perf.data"; then
-		save_window faults kernel "$fault_scope" "$fault_events"
+		save_window faults kernel process "$fault_events"
 	fi
 }
 

@@ -242,13 +242,13 @@ def test_a_started_program_gets_its_place_and_ends_with_the_run(attach):
     assert not Path(f"/proc/{read(run).manifest.pid}").exists()
 
 
-@pytest.mark.parametrize("mode", ["hang", "deaf"])
-def test_a_program_behind_a_script_gets_time_to_end_and_no_more(attach, built, tmp_path, mode):
+@pytest.mark.parametrize(("mode", "limit"), [("hang", ""), ("deaf", "--kill-after 300ms")])
+def test_a_program_behind_a_script_gets_time_to_end(attach, built, tmp_path, mode, limit):
     script = built / "wrapper.sh"
     script.write_text(f'#!/bin/sh\n"$(dirname "$0")/ending" {mode} 5\nexit\n')
     script.chmod(0o755)
     (tmp_path / "ending").symlink_to(built / "ending")
-    done, run = attach("--function step --binary ending --cycles 5", "wrapper.sh")
+    done, run = attach(f"--function step --binary ending --cycles 5 {limit}", "wrapper.sh")
     assert ("tidied up" in done.stdout) == (mode == "hang")
     assert not Path(f"/proc/{read(run).threads('task')[0].tid}/exe").exists()
 

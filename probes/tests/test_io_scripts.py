@@ -16,7 +16,7 @@ def test_a_script_runs_its_workload_under_its_probes(
     run_probe, needs_perf, tmp_path, script, flags, function, rows
 ):
     out = tmp_path / "run"
-    done = run_probe(script, *flags.split(), "--out", out)
+    done = run_probe(script, "--probes", "functions", *flags.split(), "--out", out)
     assert done.returncode == 0, done.stderr
     (totals,) = json.loads((out / "end.json").read_text())["tables"].values()
     assert totals["rows"] == rows

@@ -13,6 +13,10 @@ Cpus = Annotated[
 
 def end_on_signals() -> None:
     """A hang-up or SIGTERM ends things in order, as Ctrl-C does. A hang-up under nohup does not."""
+    import polars  # noqa: F401
+
+    # Importing Polars makes system calls restart after SIGINT, so that no wait would notice it.
+    signal.siginterrupt(signal.SIGINT, True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
@@ -23,8 +27,8 @@ def emulator(
     cpus: Cpus = 1,
 ) -> None:
     """Start the emulated board, to use it over SSH as you would a Pi."""
+    from wcrt.model.boot import Boot
     from wcrt.model.run import EMULATED
-    from wcrt.study.board import Boot
     from wcrt.study.targets import Emulated
 
     end_on_signals()

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from wcrt.cli.emulator import Cpus, end_on_signals
+from wcrt.cli.options import Overwrite
 from wcrt.model.units import SECOND, parse_duration
 
 _BOARD = "The target"
@@ -42,7 +43,12 @@ def study(
     patience: Annotated[
         str, typer.Option(metavar="TIME", help="How long a board may stay away.", rich_help_panel=_BOARD)
     ] = "5min",
+    take_over: Annotated[
+        bool,
+        typer.Option("--take-over", help="Take a board that another study holds.", rich_help_panel=_BOARD),
+    ] = False,
     cpus: Cpus = 1,
+    overwrite: Overwrite = False,
 ) -> None:
     """Boot each kernel, run the probes, bring the runs back and write the report. Run it again to resume."""
     from wcrt.study import conduct, definition
@@ -54,10 +60,11 @@ def study(
         defined,
         conduct.Request(
             target=target,
-            options=TargetOptions(ssh_config, probes_dir, cpus, parse_duration(patience) / SECOND),
+            options=TargetOptions(ssh_config, probes_dir, cpus, parse_duration(patience) / SECOND, take_over),
             folder=output or Path("out", Path(name).stem),
             command=shlex.join(["wcrt", *sys.argv[1:]]),
             quick=quick,
+            overwrite=overwrite,
             plan_only=plan_only,
             remedies=defined.remedies if remedies is None else remedies,
         ),

@@ -31,4 +31,4 @@ def concealed(program: Sequence[str]) -> tuple[str, ...]:
 def concealed_after_dashes(command: Sequence[str]) -> tuple[str, ...]:
     """A command line of wcrt's own, in which another program's follows `--`."""
     at = command.index("--") + 1 if "--" in command else len(command)
-    return *command[:at], *concealed(command[at:])
+    return (*command[:at], *(command[at:] if "--keep-args" in command[:at] else concealed(command[at:])))

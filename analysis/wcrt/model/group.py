@@ -1,6 +1,5 @@
 """Which runs are repeats of one another, and which may be set side by side."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,13 +10,9 @@ from typing import TypeVar
 from wcrt.model.distribution import Distribution, pool
 from wcrt.model.run import Run
 from wcrt.model.table import UNSTATED, WAKE_UP, Table
-from wcrt.model.units import format_duration
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
-
-_DIFFER_BETWEEN_REPEATS = ("out", "pid", "seed", "spool", "stalls", "progress")
-_SCRATCH_FOLDER = re.compile(r"wcrt-scratch\.\w+/")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +37,13 @@ class Group:
     @property
     def tables(self) -> list[Table]:
         return [run.headline for run in self.runs]
+
+    @property
+    def repeats(self) -> list[Table]:
+        """An attempt that was made again, or that ended before its first sample, is no repeat."""
+        return [
+            run.headline for run in self.runs if not run.replaced and run.headline.distribution.samples != 0
+        ]
 
     @property
     def measures(self) -> str:
@@ -112,36 +114,8 @@ def partition(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return dict(parts)
 
 
-def settings(run: Run) -> dict[str, str]:
-    """The options that make one variant differ from another, as they would be typed."""
-    shown = {}
-    for name, value in run.manifest.options.items():
-        if name.endswith("_ns") and isinstance(value, int) and abs(value) < 2**63:
-            shown[name.removesuffix("_ns")] = format_duration(value)
-        elif value is not None and name not in _DIFFER_BETWEEN_REPEATS:
-            shown[name] = (
-                ("yes" if value else "no") if isinstance(value, bool) else _SCRATCH_FOLDER.sub("", str(value))
-            )
-    if probe := run.probe:
-        shown["load"] = probe.load.kind
-        if probe.load.kind != "none" and probe.load.duty not in (None, 100):
-            shown["load-duty"] = str(probe.load.duty)
-        if irqs := re.findall(r"\0--irq[=\0]([^\0]*)", "\0".join(probe.command).partition("\0--\0")[0]):
-            shown["irq"] = " ".join(irqs)
-    return shown
-
-
-def conditions(run: Run) -> tuple[str, ...]:
-    """How the machine was set, in words."""
-    return run.kernel, _governor(run), " ".join(_cmdline(run))
-
-
-def _governor(run: Run) -> str:
-    return f"governor {(run.probe and run.probe.governor) or 'keep'}"
-
-
 def _cmdline(run: Run) -> tuple[str, ...]:
-    return tuple(run.system.get("before/cmdline", "").split())
+    return tuple(run.conditions["kernel command line"].split())
 
 
 def arrange(runs: Sequence[Run], baseline: Sequence[Run] = ()) -> list[League]:
@@ -175,23 +149,13 @@ def origin(run: Run) -> Path:
 
 
 def _identity(run: Run) -> Hashable:
-    host = run.manifest.host
-    alike = (_league_key(run), host.board, host.machine, host.cpus, host.time, host.release, host.version)
-    alike_probes = (alike, run.probe.probes if run.probe else "none", run.manifest.workload)
+    """A label is the user's word that runs are repeats, but it cannot join two machines or instruments."""
+    own, study = run.conditions, run.study
     if run.label is not None:
-        return alike_probes, run.label
-    if run.study:
-        return (
-            alike_probes,
-            origin(run),
-            run.study.study,
-            run.study.kernel,
-            run.study.tuning,
-            run.study.variant,
-            run.study.settings,
-        )
-    exact = sorted((name, str(value)) for name, value in run.manifest.options.items() if name.endswith("_ns"))
-    return alike_probes, origin(run), conditions(run), tuple(sorted(settings(run).items())), tuple(exact)
+        return _league_key(run), run.label, own.host, own["kernel"], own.instrument, own["workload"]
+    # Where a run states no order, its study's digest is all that tells how it was made.
+    names = study and (study.tuning, study.variant, None if study.order else study.settings)
+    return _league_key(run), origin(run), own, names
 
 
 def _named(groups: Sequence[Group]) -> tuple[Group, ...]:
@@ -218,8 +182,8 @@ def _named(groups: Sequence[Group]) -> tuple[Group, ...]:
 
 
 def _what_differs(run: Run, runs: Sequence[Run]) -> str:
-    others = [settings(other) for other in runs]
-    own = settings(run).items()
+    others = [other.conditions.settings for other in runs]
+    own = run.conditions.settings.items()
     return " ".join(
         f"{name}={value}" for name, value in own if any(other.get(name) != value for other in others)
     )
@@ -234,7 +198,7 @@ def _told_apart(groups: list[Group]) -> tuple[Group, ...]:
         lambda group: origins[group],
         lambda group: group.runs[0].manifest.host.release,
         lambda group: f"probes: {probe.probes if (probe := group.runs[0].probe) else 'none'}",
-        lambda group: _governor(group.runs[0]),
+        lambda group: f"governor {group.runs[0].conditions['governor']}",
         lambda group: " ".join(word for word in _cmdline(group.runs[0]) if word not in common) or "plain",
         lambda group: str(groups.index(group) + 1),
     )

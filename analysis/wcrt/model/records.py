@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from wcrt.model.boot import Boot
+
 FORMAT = 1
 
 Count = Annotated[int, Field(ge=0, lt=2**62)]
@@ -114,7 +116,7 @@ class Probe(Record):
     """probe.json"""
 
     script: str = ""
-    command: tuple[str, ...] | str = ()
+    command: tuple[str, ...] = ()
     outcome: str = "done"
     probes: str = "none"
     scope: str = ""
@@ -137,6 +139,23 @@ class Coverage(Record):
     lost: Count = 0
 
 
+class Order(Record):
+    """What a study asked of the board for one run."""
+
+    script: str
+    boot: Boot
+    flags: tuple[str, ...] = ()
+    """Sorted, since their order means nothing."""
+    program: tuple[str, ...] = ()
+    """Its name, and the digest of its arguments."""
+    copied: tuple[str, ...] = ()
+    """A digest of each copy's content: a rebuilt program is another run."""
+
+    @property
+    def flags_but_seed(self) -> tuple[str, ...]:
+        return tuple(flag for flag in self.flags if not flag.startswith("--load-seed="))
+
+
 class StudyRecord(Record):
     """study.json"""
 
@@ -147,8 +166,11 @@ class StudyRecord(Record):
     tuning: str | None = None
     variant: str | None = None
     settings: str | None = None
+    order: Order | None = None
     repeat: int = 1
     subject: str | None = None
     stage: str | None = None
     remedy: str | None = None
     deadline_ns: Count | None = None
+    retired: bool = False
+    lost_attempts: Count = 0

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 
+from wcrt.model.conditions import Conditions, stated
 from wcrt.model.records import Ending, Manifest, Probe, StudyRecord, Thread
-from wcrt.model.table import Table
+from wcrt.model.table import RowReader, Table
 from wcrt.model.trace import Window
 
 RUN_FOLDER = "wcrt run"
@@ -44,12 +46,20 @@ class Run:
     trace: tuple[Window, ...] = ()
     length_ns: int | None = None
     """How long it measured, where the source says."""
+    read_saves: RowReader | None = None
+    """When the recorder saved against a restart, as spans."""
     findings: tuple[Finding, ...] = ()
     """What the reader had to assume or leave out."""
     found_in: Path | None = None
     """The folder of runs that the user named, if this run came from one."""
+    replaced: bool = False
+    """An attempt that the user or a full disk cut short, and that a whole run has replaced."""
     label: str | None = None
     """The user's name for it. Runs that share one are repeats."""
+
+    @cached_property
+    def conditions(self) -> Conditions:
+        return stated(self.manifest, self.probe, self.study, self.system)
 
     @property
     def emulated(self) -> bool:

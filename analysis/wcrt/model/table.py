@@ -33,6 +33,8 @@ class Table:
     columns: tuple[Column, ...] = ()
     """Those after `start_ns` and `duration_ns`."""
     totals: Totals | None = None
+    saved: Totals | None = None
+    """For a run that never ended: the counts as of its last save."""
     read_rows: RowReader | None = None
     """Every row; but where there is a `summary`, only the worst."""
     summary: Distribution | None = None
@@ -60,6 +62,12 @@ class Table:
         kept = self.summary or Distribution.of_chunks(
             lambda: (chunk[DURATION].to_numpy() for chunk in self.chunks(DURATION))
         )
+        if self.saved and self.saved.rows > (kept.samples or 0):
+            lost, max_ns = (
+                self.saved.rows - (kept.samples or 0),
+                max(self.saved.max_ns or 0, kept.max_ns or 0),
+            )
+            return replace(kept, samples=self.saved.rows, lost=lost, max_ns=max_ns)
         if self.totals is None or not self.totals.rows or kept.samples is None:
             return kept
         lost = self.totals.rows - kept.samples

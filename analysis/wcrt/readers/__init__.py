@@ -9,12 +9,12 @@ from pathlib import Path
 from wcrt.model.errors import WcrtError
 from wcrt.model.run import RUN_FOLDER, Finding, Run, Severity
 from wcrt.model.table import Table
-from wcrt.model.units import format_duration
+from wcrt.model.units import counted, format_duration
 from wcrt.readers.folder import is_run, is_what_remains_of_a_run, read_folder, read_manifest
 from wcrt.readers.formats import read_file
 from wcrt.readers.hints import Hints
 
-__all__ = ["Hints", "read", "read_all"]
+__all__ = ["Hints", "read", "read_all", "run_folders"]
 
 
 def read(path: Path | str, hints: Hints | None = None) -> Run:
@@ -41,11 +41,29 @@ def read_all(paths: Iterable[Path | str], hints: Hints | None = None) -> list[Ru
     for path in map(Path, paths):
         if not path.is_dir() or is_run(path):
             runs.append(read(path, hints))
-        elif found := list(_runs_under(path, {path.resolve()})):
-            runs += [replace(read(run, hints), found_in=path) for run in found]
+        elif found := run_folders(path):
+            runs += _current([replace(read(run, hints), found_in=path) for run in found])
         else:
             raise WcrtError(f"{path}: holds no run (no run.json in it); name other tools' files one by one")
     return runs
+
+
+def run_folders(folder: Path) -> list[Path]:
+    return list(_runs_under(folder, {folder.resolve()}))
+
+
+def _current(runs: list[Run]) -> list[Run]:
+    """Without those that their study no longer has. They can still be named one by one."""
+    kept = [run for run in runs if not (run.study and run.study.retired)]
+    if len(kept) == len(runs):
+        return runs
+    left_out = counted(len(runs) - len(kept), "run")
+    if not kept:
+        raise WcrtError(
+            f"{runs[0].found_in}: its study no longer has its {left_out}: resume it, or name a run"
+        )
+    note = Finding("retired", Severity.NOTE, f"Left out {left_out} that the study no longer has.")
+    return [replace(run, findings=(*run.findings, note)) for run in kept]
 
 
 def _lasting(run: Run, length_ns: int) -> Run:

@@ -1,12 +1,15 @@
 """A run folder, as docs/run-format.md defines it."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from wcrt.model.arguments import concealed, concealed_after_dashes
+from wcrt.model.boot import Boot
 from wcrt.model.distribution import Distribution
 from wcrt.model.errors import WcrtError
-from wcrt.model.records import FORMAT, Coverage, Declaration, Ending, Manifest, Probe, StudyRecord
+from wcrt.model.records import FORMAT, Coverage, Declaration, Ending, Manifest, Order, Probe, StudyRecord
 from wcrt.model.run import RUN_FOLDER, Finding, Run
 from wcrt.model.table import Table
 from wcrt.model.trace import Window
@@ -42,12 +45,16 @@ def is_what_remains_of_a_run(path: Path) -> bool:
 
 
 def read_folder(path: Path) -> Run:
-    manifest = read_manifest(path / "run.json")
+    manifest = _discreet(read_manifest(path / "run.json"))
     ending = _optional(path / "end.json", Ending)
+    saved = None if ending else _optional(path / "saved.json", Ending)
+    probe = _optional(path / "probe.json", Probe)
+    system = _system(path / "system")
     tables: dict[str, Table] = {}
     findings: list[Finding] = []
     for name, declared in manifest.tables.items():
         tables[name], noticed = _table(path, name, declared, ending)
+        tables[name] = replace(tables[name], saved=saved.tables.get(name) if saved else None)
         findings += noticed
     return Run(
         path=path,
@@ -56,13 +63,49 @@ def read_folder(path: Path) -> Run:
         headline=tables[manifest.headline],
         manifest=manifest,
         ending=ending,
-        probe=_optional(path / "probe.json", Probe),
-        study=_optional(path / "study.json", StudyRecord),
-        system=_system(path / "system"),
+        probe=probe and probe.model_copy(update={"command": concealed_after_dashes(probe.command)}),
+        study=_with_its_order(_optional(path / "study.json", StudyRecord), probe, system),
+        system=system,
         trace=_windows(path / "trace"),
         length_ns=_length_ns(ending),
+        read_saves=Chunks(list(path.glob("samples/saves.csv")), cut_short=True),
         findings=(*findings, *damage(path, manifest, ending)),
     )
+
+
+def _discreet(manifest: Manifest) -> Manifest:
+    """Runs of format 1 may hold the measured program's arguments."""
+    command = concealed_after_dashes(manifest.command)
+    if command == manifest.command:
+        return manifest
+    program = " ".join((Path(command[-2]).name, command[-1]))
+    return manifest.model_copy(
+        update={"command": command, "options": manifest.options | {"program": program}}
+    )
+
+
+def _with_its_order(
+    study: StudyRecord | None, probe: Probe | None, system: dict[str, str]
+) -> StudyRecord | None:
+    """Format 1 states it in the script's command line and the kernel's, except for what was copied."""
+    if (
+        not study
+        or study.order
+        or not study.kernel
+        or not probe
+        or probe.command[1:3] != ("--detach", "--name")
+    ):
+        return study
+    words = [re.sub(r"/tmp/wcrt-copied-\w+", "{copied}", word) for word in probe.command[4:]]
+    at = words.index("--") if "--" in words else len(words)
+    order = Order(
+        script=probe.script.removesuffix(".sh"),
+        boot=Boot.of(study.kernel, system.get("before/cmdline", "")) if study.tuning else Boot(study.kernel),
+        flags=tuple(sorted(words[:at])),
+        program=concealed(words[at + 1 :]),
+        copied=(study.settings or "",) if tuple(words) != probe.command[4:] else (),
+    )
+    return study.model_copy(update={"order": order})
 
 
 def _length_ns(ending: Ending | None) -> int | None:

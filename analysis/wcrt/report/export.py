@@ -11,6 +11,7 @@ from wcrt.stats import figures, validity
 from wcrt.stats.differences import config_differences, differences
 from wcrt.stats.functions import function_timings
 from wcrt.stats.remedies import CONFIRMATION, TRIAL, Trial
+from wcrt.stats.saves import overlap
 from wcrt.stats.survey import Contrast, Survey
 from wcrt.stats.verdict import Result, Verdict
 
@@ -48,6 +49,17 @@ def run_json(run: Run) -> Json:
         },
         "deferred": _deferred([run]),
         "functions": _functions([run]),
+        "saves": _saves(run),
+    }
+
+
+def _saves(run: Run) -> Json | None:
+    if not (found := overlap(run)):
+        return None
+    return {
+        "count": found.saves,
+        "during": distribution_json(found.during),
+        "others": distribution_json(found.others),
     }
 
 

@@ -24,9 +24,9 @@ def contrasts(survey: Survey, league: League) -> list[Contrast]:
 
 
 def own_runs(survey: Survey) -> list[Run]:
-    """Without the baseline, and without those that tried remedies or were their controls."""
+    """Without the baseline, attempts that were made again, remedies and their controls."""
     runs = (run for group in survey.groups if not group.is_baseline for run in group.runs)
-    return [run for run in runs if not (run.study and run.study.stage)]
+    return [run for run in runs if not (run.replaced or (run.study and run.study.stage))]
 
 
 def sources(runs: Sequence[Run]) -> dict[Run, str]:

@@ -6,7 +6,7 @@ from wcrt.model.group import Group
 from wcrt.model.units import counted, format_duration, format_ratio
 from wcrt.report.sheet import Cell, Sheet, Time, worst
 from wcrt.stats.figures import deferred
-from wcrt.stats.remedies import Proof, Trial, measured, tail_ns
+from wcrt.stats.remedies import Proof, Trial, tail_ns
 
 _COLUMNS = ("Change", "Result", "Worst", "Tail", "Worst of each repeat", "Samples", "Cost", "Why")
 
@@ -25,7 +25,7 @@ def sentence(proof: Proof) -> str:
     before, after = _worst_ns(fresh.unchanged), _worst_ns(fresh.changed)
     return (
         f"The remedy that worked for {subject} is {fresh.remedy}. "
-        f"In {counted(len(fresh.changed.runs), 'fresh run')} of each, the worst case went from "
+        f"In {counted(len(fresh.changed.repeats), 'fresh run')} of each, the worst case went from "
         f"{format_duration(before)} to {format_duration(after)} ({format_ratio(before / after)}). "
         f"{_cost(fresh.changed)}"
     ).strip()
@@ -53,11 +53,11 @@ def _trial_row(trial: Trial) -> list[Cell]:
 
 
 def _row(group: Group, change: str, result: str, why: str) -> list[Cell]:
-    pooled, repeats = group.distribution, measured(group)
+    pooled, repeats = group.distribution, group.repeats
     maxima = tuple(worst(table.distribution) for table in group.tables)
     tail = Time(tail_ns(group)) if repeats else None
-    if empty := len(group.runs) - len(repeats):
-        why = f"{why} {counted(empty, 'attempt')} left no samples.".strip()
+    if cut := len(group.runs) - len(repeats):
+        why = f"{why} {counted(cut, 'attempt')} left no samples or was made again.".strip()
     return [change, result, worst(pooled), tail, maxima, pooled.samples, _cost(group), why]
 
 

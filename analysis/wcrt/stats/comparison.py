@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wcrt.model.distribution import Distribution
+from wcrt.model.group import Group
 from wcrt.model.table import DURATION, Table
 from wcrt.model.units import format_ratio
 
@@ -79,7 +80,14 @@ class _Estimate:
     allowance: float = 0
 
 
-def compare(baseline: Sequence[Table], candidate: Sequence[Table]) -> Comparison:
+def compare_groups(baseline: Group, candidate: Group) -> Comparison:
+    before, after = (max(1, one.distribution.max_at_least_ns or 0) for one in (baseline, candidate))
+    return compare(baseline.repeats, candidate.repeats, after / before)
+
+
+def compare(
+    baseline: Sequence[Table], candidate: Sequence[Table], worst_ratio: float | None = None
+) -> Comparison:
     """Each table is one repeat. Five on each side are enough for most purposes."""
     distributions = [table.distribution for table in (*baseline, *candidate)]
     if (
@@ -104,7 +112,7 @@ def compare(baseline: Sequence[Table], candidate: Sequence[Table]) -> Comparison
         result = replace(result, maxima=_ratio(_across(np.log(before)), _across(np.log(after)), "maxima"))
     if not result.ratios:
         return replace(result, reason=_why_no_interval(distributions, repeated))
-    outcome, reason = _judge(result.ratios, max(after) / max(before))
+    outcome, reason = _judge(result.ratios, worst_ratio or max(after) / max(before))
     reason += "" if repeated else f" A lone run cannot show how boots vary, so under {REBOOT}× is no result."
     reason += "" if equal_counts else " The sample counts differ, so the maxima are no result."
     return replace(result, outcome=outcome, reason=reason)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from wcrt.model.group import League, partition, settings, unique
+from wcrt.model.group import League, partition, unique
 from wcrt.model.run import Run
 
 UNKNOWN = "not recorded"
@@ -18,7 +18,7 @@ class Difference:
 
 
 def differences(league: League) -> list[Difference]:
-    options = unique(name for run in league.runs for name in settings(run))
+    options = unique(name for run in league.runs for name in run.conditions.settings)
     return _differing(league, lambda run: _traits(run, options), UNKNOWN)
 
 
@@ -46,25 +46,24 @@ def _differing(league: League, traits: Callable[[Run], Mapping[str, str]], absen
 
 
 def _traits(run: Run, options: Sequence[str]) -> dict[str, str]:
-    host, samples = run.manifest.host, run.headline.distribution.samples
+    """The conditions, and what the run saw of the machine besides."""
+    samples = run.headline.distribution.samples
     live_mode = re.search(r"[(\[](\w+)[)\]]", run.system.get("before/preempt", ""))
+    stated = run.conditions.traits
     traits = {
-        "board": host.board,
-        "CPUs": str(host.cpus or ""),
-        "clock": host.time if host.release else "",
-        "kernel": f"{host.release} {host.version}".strip(),
+        **(dict.fromkeys(options, "not set") if run.manifest.options else {}),
+        **stated,
+        "kernel name": "",
+        "clock": stated.get("clock", "") if run.manifest.host.release else "",
+        "probes": run.probe.probes if run.probe else "",
         "preemption": live_mode[1] if live_mode else "",
-        "kernel command line": run.system.get("before/cmdline", "").strip(),
         "governor": " ".join(
             unique(re.findall(r"scaling_governor:(\S+)", run.system.get("before/sensors", "")))
         ),
         "active network interfaces": _active_interfaces(run),
-        "probes": run.probe.probes if run.probe else "",
         "spool": run.manifest.spool.kind if run.manifest.workload else "",
         "wcrt version": run.manifest.version,
-        **(dict.fromkeys(options, "not set") if run.manifest.options else {}),
-        **settings(run),
-        "samples in a run": "" if samples is None else f"{samples:,}",
+        "samples in a run": "" if samples is None or run.replaced else f"{samples:,}",
     }
     return {name: value for name, value in traits.items() if value}
 

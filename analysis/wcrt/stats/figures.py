@@ -41,8 +41,8 @@ class Deferred:
 
 def failures(table: Table) -> int:
     """Failed and skipped spans, which are misses whatever the deadline."""
-    if table.totals:
-        return table.totals.failed + table.totals.skipped
+    if totals := table.totals or (table.saved if table.distribution.lost else None):
+        return totals.failed + totals.skipped
     status = table.column_of_kind("status")
     return sum(int((chunk[status] != 0).sum()) for chunk in table.chunks(status)) if status else 0
 
@@ -52,7 +52,8 @@ def misses(table: Table, deadline_ns: int) -> Misses:
     if table.is_estimate and table.off_grid:
         return Misses(_ran_too_long(table, deadline_ns), exact=False)
     found = _in_samples(table, deadline_ns)
-    counted = table.totals.misses if table.totals and deadline_ns == table.deadline_ns else None
+    totals = table.totals or table.saved
+    counted = totals.misses if totals and deadline_ns == table.deadline_ns else None
     possible = table.distribution.count_possibly_above(deadline_ns) + failures(table)
     if not found.exact and counted is not None and found.count <= counted <= possible:
         return Misses(counted, exact=True)

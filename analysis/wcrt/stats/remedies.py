@@ -11,7 +11,7 @@ from wcrt.model.group import Group, partition, unique
 from wcrt.model.run import Run
 from wcrt.model.table import Table
 from wcrt.stats import validity
-from wcrt.stats.comparison import Comparison, Outcome, compare, tail_level_ns
+from wcrt.stats.comparison import Comparison, Outcome, compare_groups, tail_level_ns
 
 TRIAL = "trial"
 CONFIRMATION = "confirmation"
@@ -29,12 +29,12 @@ class Trial:
 
     @cached_property
     def comparison(self) -> Comparison:
-        return compare(measured(self.unchanged), measured(self.changed))
+        return compare_groups(self.unchanged, self.changed)
 
     @cached_property
     def flaw(self) -> str | None:
         """What disqualifies it, however good its tail."""
-        runs = self.changed.runs
+        runs = [run for run in self.changed.runs if not run.replaced]
         if growing := sum(map(backlog_grows, runs)):
             return f"Its backlog kept growing in {growing} of {len(runs)} runs: a longer run would stall."
         return next((flaw.message for run in runs for flaw in validity.invalidating(run)), None)
@@ -45,7 +45,7 @@ class Trial:
 
     @property
     def is_whole(self) -> bool:
-        return min(len(measured(self.changed)), len(measured(self.unchanged))) >= REPEATS
+        return min(len(self.changed.repeats), len(self.unchanged.repeats)) >= REPEATS
 
 
 @dataclass(frozen=True)
@@ -83,11 +83,6 @@ def prove(runs: Sequence[Run]) -> list[Proof]:
     return proofs
 
 
-def measured(group: Group) -> list[Table]:
-    """An attempt that was cut short before its first sample is no repeat."""
-    return [table for table in group.tables if table.distribution.samples != 0]
-
-
 def tail_ns(group: Group) -> float:
     """The geometric mean of the repeats' tail levels. A maximum stands in where there is none.
 
@@ -95,7 +90,7 @@ def tail_ns(group: Group) -> float:
     """
     levels = [
         tail_level_ns(one) or one.max_at_least_ns or 1
-        for one in (table.distribution for table in measured(group))
+        for one in (table.distribution for table in group.repeats)
     ]
     return float(np.exp(np.log(levels).mean())) if levels else math.inf
 
@@ -117,10 +112,10 @@ def _keeps_growing(table: Table, queue: int | None) -> bool:
 
 
 def _subject(run: Run) -> tuple[object, ...]:
-    host = run.manifest.host
-    options = run.manifest.options
-    length = [options.get(key) for key in ("cycles", "runs", "duration_ns", "period_ns")]
-    return run.path.parent, host.board, host.time, run.study and run.study.subject, *length
+    """A remedy changes the conditions, but never the host, the work or the length of a run."""
+    own = run.conditions
+    length = (own[name] for name in ("cycles", "runs", "duration", "period"))
+    return run.path.parent, own.host, own.work, run.study and run.study.subject, *length
 
 
 def _trials(runs: Sequence[Run], stage: str) -> list[Trial]:

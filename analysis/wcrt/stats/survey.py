@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from wcrt.model.errors import WcrtError
-from wcrt.model.group import Group, League, arrange, settings, short_names, unique
+from wcrt.model.group import Group, League, arrange, short_names, unique
 from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.table import WAKE_UP
 from wcrt.stats import validity
-from wcrt.stats.comparison import Comparison, Outcome, compare
+from wcrt.stats.attempts import settled
+from wcrt.stats.comparison import Comparison, Outcome, compare_groups
 from wcrt.stats.remedies import prove
 from wcrt.stats.verdict import DEFAULT_MISS_RATE, Result, Verdict, judge
 
@@ -31,6 +32,7 @@ class Survey:
         miss_rate: float = DEFAULT_MISS_RATE,
         command: str = "",
     ) -> None:
+        runs, baseline = settled(runs), settled(baseline)
         self.runs = [*baseline, *runs]
         if not runs:
             raise WcrtError("there are no runs to report on")
@@ -136,7 +138,7 @@ def _workload(league: League) -> tuple[str, bool]:
 
 def _subject(group: Group) -> tuple[object, ...]:
     run = group.runs[0]
-    return run.path.parent, run.manifest.workload, _role(group, with_kernel=True)
+    return run.path.parent, run.conditions.work, _role(group), run.kernel
 
 
 def _one_change_apart(league: League) -> Iterator[tuple[Group, Group]]:
@@ -155,28 +157,32 @@ def _one_change_apart(league: League) -> Iterator[tuple[Group, Group]]:
 
 def _against_baseline(league: League) -> Iterator[tuple[Group, Group]]:
     """Each group against its counterpart in the baseline, or against the only one there is."""
-    baselines = [group for group in league.groups if group.is_baseline]
-    for group in league.groups:
-        if not group.is_baseline:
-            alike = [
-                old for old in baselines if _role(old, with_kernel=False) == _role(group, with_kernel=False)
-            ]
-            same = [old for old in alike if _role(old, with_kernel=True) == _role(group, with_kernel=True)]
-            if match := next((found for found in (same, alike, baselines) if len(found) == 1), None):
-                yield match[0], group
+    for group in (one for one in league.groups if not one.is_baseline):
+        run = group.runs[0]
+        fitting = [old for old in league.groups if old.is_baseline and _does_the_same(old.runs[0], run)]
+        alike = [old for old in fitting if _role(old) == _role(group)]
+        same = [old for old in alike if old.runs[0].kernel == run.kernel]
+        equal = [old for old in same if old.runs[0].conditions == run.conditions]
+        if match := next((found for found in (equal, same, alike, fitting) if len(found) == 1), None):
+            yield match[0], group
 
 
-def _role(group: Group, *, with_kernel: bool) -> object:
+def _does_the_same(old: Run, new: Run) -> bool:
+    """Another tool's file does not say what it timed."""
+    return old.conditions.work == new.conditions.work or not (old.manifest.workload and new.manifest.workload)
+
+
+def _role(group: Group) -> object:
+    """Its place among the variants, whatever the kernel, the build or the tracer."""
     run = group.runs[0]
-    role = (run.study.tuning, run.study.variant) if run.study else settings(run)
-    return (role, run.kernel) if with_kernel else role
+    return (run.study.tuning, run.study.variant) if run.study else run.conditions.settings
 
 
 def _contrast(baseline: Group, candidate: Group) -> Contrast:
     if baseline.measures != candidate.measures:
         result = Comparison(Outcome.CANNOT_TELL, "The files may not measure the same thing.")
         return Contrast(baseline, candidate, result)
-    result = compare(baseline.tables, candidate.tables)
+    result = compare_groups(baseline, candidate)
     winner = {Outcome.BETTER: candidate, Outcome.WORSE: baseline}.get(result.outcome)
     if winner and (
         flaws := unique(flaw.message for run in winner.runs for flaw in validity.invalidating(run))

@@ -19,6 +19,7 @@ class Timeline:
     worst: pl.DataFrame
     """Worst first."""
     length_ns: int
+    first_ns: int
 
 
 def timeline(table: Table) -> Timeline | None:
@@ -44,6 +45,7 @@ def timeline(table: Table) -> Timeline | None:
         peaks=pl.concat([peaks, worst]).unique().with_columns(from_first).sort(START),
         worst=worst.with_columns(from_first).sort(DURATION, START, descending=[True, False]),
         length_ns=ends[1] - ends[0],
+        first_ns=ends[0],
     )
 
 

@@ -8,12 +8,17 @@ from wcrt.model.run import Finding, Run, Severity
 from wcrt.model.units import counted, format_duration
 from wcrt.stats.figures import failures
 from wcrt.stats.functions import damaged_windows
+from wcrt.stats.saves import overlap
 
 INVALID, DOUBT, NOTE = Severity.INVALID, Severity.DOUBT, Severity.NOTE
 
 INLINING = "inlining"
 """A doubt that leaves comparisons alone, but bars a deadline from being met."""
 
+_IS_A_RESULT = "That is a result: no deadline is met until you know its cause and remove this run"
+_NEVER_ENDED = (
+    f"it never ended, so the board hung or restarted, or it was killed or is still running. {_IS_A_RESULT}"
+)
 _THROTTLES_AT_MC = 80_000
 _STEADY_CLOCK = 0.95
 _REAL_TIME = ("fifo", "rr")
@@ -24,6 +29,7 @@ def findings(run: Run) -> list[Finding]:
     """Gravest first."""
     rules = (
         _ending,
+        _attempts,
         _samples,
         _other_tables,
         _unseen,
@@ -35,7 +41,11 @@ def findings(run: Run) -> list[Finding]:
         _load,
         _trace,
         _setting,
+        _saves,
     )
+    if run.replaced:
+        message = "It was cut short and made again. Its worst case and its misses still count."
+        return [Finding("replaced", NOTE, message)]
     found = [*run.findings, *(finding for rule in rules for finding in rule(run))]
     return sorted(found, key=lambda finding: list(Severity).index(finding.severity))
 
@@ -46,15 +56,22 @@ def invalidating(run: Run) -> list[Finding]:
 
 def _ending(run: Run) -> Iterator[Finding]:
     if run.cut_short:
-        reason = (
-            run.ending.reason if run.ending else "it has no end.json, so it was killed or is still running"
-        )
-        yield Finding("cut-short", INVALID, f"The run was cut short: {reason or 'no reason was recorded'}.")
+        reason = (run.ending.reason or "no reason was recorded") if run.ending else _NEVER_ENDED
+        yield Finding("cut-short", INVALID, f"The run was cut short: {reason}.")
     elif run.probe and run.probe.outcome != "done":
         outcome = {"running": "died", "interrupted": "was interrupted"}.get(
             run.probe.outcome, run.probe.outcome
         )
         yield Finding("script", INVALID, f"The probe script {outcome}, so its load may have ended early.")
+
+
+def _attempts(run: Run) -> Iterator[Finding]:
+    if run.study and run.study.lost_attempts:
+        attempts = counted(run.study.lost_attempts, "earlier attempt")
+        message = (
+            f"The board hung or restarted in {attempts} at this run, which left nothing. {_IS_A_RESULT}."
+        )
+        yield Finding("restart", INVALID, message)
 
 
 def _samples(run: Run) -> Iterator[Finding]:
@@ -107,6 +124,8 @@ def _unseen(run: Run) -> Iterator[Finding]:
     facts = {**run.manifest.facts, **(run.ending.facts if run.ending else {})}
     if warning := facts.get("warning"):
         yield Finding("warning", INVALID if run.manifest.workload == "attach" else DOUBT, str(warning))
+    if demoted := facts.get("demoted"):
+        yield Finding("demoted", INVALID, str(demoted))
     if facts.get("inlining") == "unknown":
         message = (
             "The program has no debug information, so inlined calls cannot be ruled out: build it with -g."
@@ -236,3 +255,16 @@ def _setting(run: Run) -> Iterator[Finding]:
         yield Finding("virtual", NOTE, "It ran in a virtual machine, whose host can delay it unseen.")
     if str(run.manifest.facts.get("network", "")).startswith("loopback"):
         yield Finding("loopback", NOTE, "The server was on loopback, so no network hardware took part.")
+
+
+def _saves(run: Run) -> Iterator[Finding]:
+    if (found := overlap(run)) and found.during.max_ns is not None and found.others.max_ns is not None:
+        message = (
+            f"{counted(found.during.samples or 0, 'cycle')} overlapped the recorder's "
+            f"{counted(found.saves, 'save')}. Their worst was {format_duration(found.during.max_ns)}, "
+            f"and the others' {format_duration(found.others.max_ns)}."
+        )
+        is_worst = found.during.max_ns > found.others.max_ns
+        yield Finding(
+            "saves", DOUBT if is_worst else NOTE, message + is_worst * " --spool memory saves nothing."
+        )

@@ -81,13 +81,16 @@ class Verdict:
 
 def judge(runs: Sequence[Run], deadline_ns: int, miss_rate: float = DEFAULT_MISS_RATE) -> Verdict:
     """The runs are repeats, and their evidence adds up. A single miss in any of their tables is a miss."""
-    distribution = pool([run.headline.distribution for run in runs])
+    whole = [run for run in runs if not run.replaced] or runs
+    everything, distribution = (pool([run.headline.distribution for run in some]) for some in (runs, whole))
     missed = total_misses(runs, deadline_ns) or Misses(0, exact=False)
-    lengths = [_length_ns(run) for run in runs]
+    if not missed.count:  # an attempt that was made again can prove a miss, and need prove nothing else
+        missed = total_misses(whole, deadline_ns) or missed
+    lengths = [_length_ns(run) for run in whole]
     length_ns = None if None in lengths else sum(length or 0 for length in lengths)
     elsewhere = tuple(_missed_elsewhere(runs))
     obstacles = unique([
-        *(obstacle for run in runs for obstacle in _obstacles(run, deadline_ns)),
+        *(obstacle for run in whole for obstacle in _obstacles(run, deadline_ns)),
         *_too_little(distribution, missed, length_ns, miss_rate),
     ])  # fmt: skip
     is_missed = bool(missed.count or elsewhere)
@@ -95,9 +98,9 @@ def judge(runs: Sequence[Run], deadline_ns: int, miss_rate: float = DEFAULT_MISS
         result=Result.MISSED if is_missed else Result.INCONCLUSIVE if obstacles else Result.MET,
         deadline_ns=deadline_ns,
         miss_rate=miss_rate,
-        samples=distribution.samples,
+        samples=(everything if is_missed else distribution).samples,
         length_ns=length_ns,
-        max_ns=distribution.max_ns,
+        max_ns=None if distribution.max_ns is None else everything.max_at_least_ns,
         misses=missed,
         elsewhere=elsewhere,
         bursts=_bursts(runs, deadline_ns) if missed.count else None,

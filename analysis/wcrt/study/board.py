@@ -3,11 +3,11 @@
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import TypeVar
 
+from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
 from wcrt.study import transfer
 from wcrt.study.connection import Answer, Connection, ConnectionLostError
@@ -18,6 +18,7 @@ PATIENCE_S = 300
 _RETRY_S = 1
 _NOT_FOUND = 127
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
+_IS_BUSY = 'kill -0 "$(cat "${WCRT_STATE:-/dev/shm/wcrt-$(id -u)}/work/pid")"'
 
 
 class Outcome(IntEnum):
@@ -27,17 +28,6 @@ class Outcome(IntEnum):
     FAILED = 2
     ABSENT = 3
     DIED = 4
-
-
-@dataclass(frozen=True)
-class Boot:
-    kernel: str
-    words: tuple[str, ...] = ()
-    isolate: int | None = None
-
-    @property
-    def is_plain(self) -> bool:
-        return not self.words and self.isolate is None
 
 
 class Board:
@@ -53,6 +43,16 @@ class Board:
         self.connection = connection
         self.booted = booted
         """What we know to be running. None until we have chosen it ourselves."""
+        self.earlier: Boot | None = None
+        """The choice of kernel to hand the board back with."""
+        self.check_held: Callable[[], None] = lambda: None
+        self.switches = bool(connection.ssh)
+        """Whether it has `wcrt-kernel`, and so its own names for its kernels."""
+        self.given_up = False
+        """While set, a board that is away is not waited for."""
+        self._chosen: Boot | None = None
+        self._rebooted_as = ""
+        self._stayed_away = False
         self._probes = probes
         self._patience_s = patience_s
         self._check_alive = check_alive
@@ -73,14 +73,17 @@ class Board:
                 return attempt()
             except ConnectionLostError as error:
                 self._check_alive()
+                if self.given_up:
+                    raise WcrtError(f"stopped waiting for {self.connection.target}") from None
                 now = time.monotonic()
                 # An attempt that outlasted any time-out for connecting had been through.
                 away_since = now if away_since is None or now - began > 60 else away_since
                 if now - away_since >= self._patience_s:
-                    raise WcrtError(self._stayed_away(str(error))) from None
+                    self._stayed_away = True
+                    raise WcrtError(self._how_to_recover(str(error))) from None
                 time.sleep(_RETRY_S)
 
-    def _stayed_away(self, last_words: str) -> str:
+    def _how_to_recover(self, last_words: str) -> str:
         return (
             f"{self.connection.target} has not answered for {self._patience_s:.0f} s ({last_words}). "
             "Check its power and cable, and switch it off and on. If a kernel does not boot, see "
@@ -95,45 +98,97 @@ class Board:
         """A host without `wcrt-kernel` offers the one that it runs."""
         listed = self._switcher("list") if self.connection.ssh else None
         if listed is None:
+            self.switches = False
             self.booted = Boot(self.run("uname", "-r").strip())
             return [self.booted.kernel]
         if listed.status:
             raise WcrtError(f"wcrt-kernel failed on {self.connection.target}: {listed.last_words}")
         return [line.split()[0] for line in listed.output.splitlines() if line.strip()]
 
+    def choice(self) -> Boot | None:
+        """How it would boot next. A switch that cannot say is taken to boot as it did last."""
+        if (chosen := self._switcher("chosen")) is None:
+            return None
+        if not chosen.status and chosen.output.startswith("wcrt.kernel="):
+            return Boot.of(chosen.output.split()[0].partition("=")[2], chosen.output)
+        running = self._running()
+        marked = [
+            line.split()[0] for line in self.run("wcrt-kernel", "list").splitlines() if "(next boot)" in line
+        ]
+        return running if not marked or (running and running.kernel == marked[0]) else Boot(marked[0])
+
+    def _running(self) -> Boot | None:
+        current = self._switcher("current")
+        if current is None or current.status:
+            return None
+        return Boot.of(current.output.strip(), self.run("cat", "/proc/cmdline"))
+
+    def is_busy(self) -> bool:
+        """Whether a probe script is running."""
+        return not self._persist(lambda: self.connection.run("sh", "-c", _IS_BUSY)).status
+
     def boot(self, wanted: Boot) -> None:
+        self.check_held()
+        if self._rebooted_as and self._rebooted_as != self.run("cat", _BOOT_ID):
+            self.booted = None
         if self.booted == wanted:
             return
-        isolate = [] if wanted.isolate is None else ["--isolate", str(wanted.isolate)]
-        chosen = (
-            self._switcher("next", wanted.kernel, *isolate, *wanted.words) if self.connection.ssh else None
-        )
-        if chosen is None:
+        if self.is_busy():
             raise WcrtError(
-                f"{self.connection.target} has no wcrt-kernel to change how it boots (drop that tuning)"
+                f"a probe script is running on {self.connection.target}, and a reboot would end it "
+                "(wait for it, or end it there with --stop)"
             )
-        if chosen.status:
-            raise WcrtError(chosen.last_words)
+        self._choose(wanted)
         self.booted = None
         self._reboot()
+        # At once, so that not even a kill of the study leaves its kernel there for good.
+        self._choose(self.earlier or wanted)
         self.check_booted(wanted)
         self.booted = wanted
+
+    def hand_back(self, say: Callable[[str], None], *, reboot: bool) -> None:
+        name, earlier = self.connection.target, self.earlier
+        self.given_up = self._stayed_away
+        if earlier is None:
+            return
+        if self._chosen not in (None, earlier):
+            say(f"Waiting for {name}, to restore its choice of kernel. Ctrl-C gives that up.")
+        if self._chosen or self.choice() != earlier:
+            self._choose(earlier)
+        if not self._rebooted_as or self.booted == earlier:
+            return
+        if reboot:
+            say(f"Rebooting {name} into its earlier choice: {' '.join(earlier.arguments)}.")
+            self.boot(earlier)
+        else:
+            say(f"At its next reboot {name} returns to its earlier choice: {' '.join(earlier.arguments)}.")
 
     def forget_boot(self) -> None:
         """After a restart that we did not ask for, anything may be running."""
         if self.connection.ssh and self._switcher("list"):
             self.booted = None
 
+    def _choose(self, wanted: Boot) -> None:
+        self._chosen = wanted
+        chosen = self._switcher("next", *wanted.arguments) if self.connection.ssh else None
+        if chosen is None:
+            raise WcrtError(
+                f"{self.connection.target} has no wcrt-kernel to change how it boots (drop that tuning)"
+            )
+        if chosen.status:
+            raise WcrtError(chosen.last_words)
+
     def _reboot(self) -> None:
         old = self.run("cat", _BOOT_ID)
 
-        def check_rebooted() -> None:
-            if self.connection.run("cat", _BOOT_ID).output in (old, ""):
+        def new_boot() -> str:
+            if (now := self.connection.run("cat", _BOOT_ID).output) in (old, ""):
                 self.connection.run("reboot")
                 time.sleep(_RETRY_S)
                 raise ConnectionLostError("it does not reboot")
+            return now
 
-        self._persist(check_rebooted)
+        self._rebooted_as = self._persist(new_boot)
 
     def check_booted(self, wanted: Boot) -> None:
         """The Pi's firmware falls back to another kernel in silence."""
@@ -143,11 +198,7 @@ class Board:
             raise WcrtError(
                 f"the board booted '{running}', not '{wanted.kernel}' (check that kernel's files on the card)"
             )
-        if wanted.is_plain:
-            return
-        words = self.run("cat", "/proc/cmdline").split()
-        isolated = [] if wanted.isolate is None else [f"nohz_full={wanted.isolate}"]
-        if missing := [word for word in (*wanted.words, *isolated) if word not in words]:
+        if missing := wanted.lacking_in(self.run("cat", "/proc/cmdline")):
             raise WcrtError(f"the board booted without {' '.join(missing)} (check its cmdline.txt)")
 
     def push(self, file: Path, folder: str = "/tmp/wcrt-copied") -> str:
@@ -209,7 +260,11 @@ class Board:
             def receive() -> Answer:
                 archive.seek(0)
                 archive.truncate()
-                return self.connection.run(*self._script(script), "--export", name, stdout=archive)
+                return self.connection.run(
+                    *self._script(script),
+                    *("--export", name),
+                    on_stream=lambda stream: transfer.receive(stream, archive, folder),
+                )
 
             if (answer := self._persist(receive)).status:
                 raise WcrtError(f"cannot fetch the run {name}: {answer.last_words}")

@@ -1,12 +1,14 @@
 """A study from start to end: plan, measure, report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wcrt import readers, report
 from wcrt.model.records import StudyRecord
 from wcrt.model.run import Run
+from wcrt.stats.attempts import settled
 from wcrt.stats.remedies import CONFIRMATION, REPEATS, TRIAL, prove
 from wcrt.stats.survey import Survey
 from wcrt.study import remedies
@@ -27,6 +29,7 @@ class Request:
     quick: bool = False
     plan_only: bool = False
     remedies: bool = False
+    overwrite: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,11 @@ class Bench:
     store: Store
     display: Display
     kernels: Sequence[str]
+    planned: list[Job] = field(default_factory=list)
 
     def show(self, jobs: Sequence[Job]) -> None:
-        waiting = [job for job in jobs if not self.store.done(job).is_dir()]
+        self.store.claim(jobs)
+        waiting = [job for job in jobs if not self.store.is_done(job)]
         self.display.show_plan(
             jobs,
             waiting,
@@ -50,11 +55,10 @@ class Bench:
 
     def measure(self, jobs: Sequence[Job]) -> list[tuple[Job, Run]]:
         self.show(jobs)
+        self.planned.extend(jobs)
+        self.store.restate(self.planned, trials_may_follow=True)
         Runner(self.target, self.store, self.display).run(jobs)
-        stored = [(job, path) for job in jobs for path in self.store.runs(job)]
-        for _, path in stored:
-            self.store.restate_deadline(path)
-        return [(job, readers.read(path)) for job, path in stored]
+        return [(job, readers.read(path)) for job in jobs for path in self.store.paths(job)]
 
 
 def conduct(study: Study, request: Request) -> None:
@@ -72,17 +76,21 @@ def conduct(study: Study, request: Request) -> None:
         )
     display.say(f"The study {study.name} on {target.name}:")
     if request.plan_only:
-        Bench(target, Store(request.folder, record, ""), display, kernels).show(jobs)
+        Bench(target, Store(request.folder, record, target.cpus), display, kernels).show(jobs)
         return
-    with open_store(request.folder, record) as store:
+    page = request.folder / "report.html"
+    report.check_output(page, overwrite=request.overwrite)
+    with open_store(request.folder, record, target.cpus) as store, target.held(request.folder, display.say):
         bench = Bench(target, store, display, kernels)
         measured = bench.measure(jobs)
         if request.remedies:
             measured += _try_remedies(bench, measured)
+        store.restate(bench.planned, trials_may_follow=False)
         survey = Survey([run for _, run in measured], command=request.command)
-        report.print_table(survey)
-        report.write(survey, request.folder / "report.html")
-        display.say(f"Report: {request.folder / 'report.html'}")
+        report.write(survey, page, overwrite=True)
+        with suppress(OSError, SystemExit):  # Rich's answer to a closed pipe
+            report.print_table(survey)
+        display.say(f"Report: {page}")
 
 
 def _try_remedies(bench: Bench, measured: Sequence[tuple[Job, Run]]) -> list[tuple[Job, Run]]:
@@ -99,7 +107,7 @@ def _try_remedies(bench: Bench, measured: Sequence[tuple[Job, Run]]) -> list[tup
         return []
     say(f"{subject.job.label} had the worst case. Trying {', '.join(changed)}:")
     trials = bench.measure(remedies.stage_jobs(subject, changed, TRIAL))
-    winner = prove([run for _, run in trials])[0].winner
+    winner = prove(settled([run for _, run in trials]))[0].winner
     if winner is None:
         return trials
     say(f"Confirming {winner.remedy} on fresh runs:")

@@ -1,10 +1,12 @@
 """Running a command on a target: through the user's own OpenSSH client, or on this machine."""
 
 import os
+import re
 import shlex
 import subprocess
+import tempfile
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -12,7 +14,9 @@ from typing import IO
 from wcrt.model.errors import WcrtError
 
 _SSH_FAILED = 255
-_LINES_KEPT, _LONGEST_LINE = 1000, 10_000
+_LINES_KEPT, _LONGEST_LINE = 10_000, 10_000
+_BEGINS = "wcrt-begins"
+"""What a login prints before this line is not the command's."""
 _SSH_OPTIONS = ("BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=15", "ServerAliveCountMax=8")
 _REFUSALS = {
     "Host key verification failed": "its host key is unknown or has changed (check it with `ssh {target}`)",
@@ -56,49 +60,66 @@ class Connection:
         self,
         *words: str,
         stdin: IO[bytes] | None = None,
-        stdout: IO[bytes] | None = None,
+        on_stream: Callable[[IO[bytes]], None] | None = None,
         on_line: Callable[[str], None] | None = None,
     ) -> Answer:
-        """Each word reaches the command as it is, whatever it holds."""
-        command = [*self.ssh, "--", self.target, shlex.join(words)] if self.ssh else list(words)
-        try:
-            process = subprocess.Popen(
-                command,
-                stdin=stdin or subprocess.DEVNULL,
-                stdout=stdout or subprocess.PIPE,
-                stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
-                env={**os.environ, **self.environment},
-                start_new_session=True,  # Ctrl-C is ours to handle
-                text=True,
-                errors="replace",
-            )
-        except FileNotFoundError:
-            if self.ssh:
-                raise WcrtError("ssh is missing (install the package openssh-client)") from None
-            return Answer(127, "", f"{words[0]}: not found")
-        with process:
+        """Each word reaches the command as it is. `on_line` gets its errors too, as they come."""
+        script = f"echo {_BEGINS}; echo {_BEGINS} >&2; exec {shlex.join(words)}{' 2>&1' if on_line else ''}"
+        command = [*self.ssh, "--", self.target, _for_any_shell(script)] if self.ssh else ["sh", "-c", script]
+        with tempfile.TemporaryFile() as errors:
             try:
-                answer = _collect(process, on_line)
-            except BaseException:
-                process.kill()
-                raise
+                process = subprocess.Popen(
+                    command,
+                    stdin=stdin or subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=errors,
+                    env={**os.environ, **self.environment},
+                    start_new_session=True,  # Ctrl-C is ours to handle
+                )
+            except FileNotFoundError:
+                raise WcrtError("ssh is missing (install the package openssh-client)") from None
+            with process:
+                try:
+                    output = _collect(process.stdout, on_stream, on_line) if process.stdout else ""
+                except BaseException:
+                    process.kill()
+                    raise
+            errors.seek(0)
+            answer = Answer(process.returncode, output, _kept(_lines(errors)).split(f"{_BEGINS}\n")[-1])
         if self.ssh and answer.status == _SSH_FAILED:
             raise self._failure(answer)
         return answer
 
     def _failure(self, answer: Answer) -> WcrtError:
         for symptom, meaning in _REFUSALS.items():
-            if symptom in (answer.errors or answer.output):
+            if symptom in answer.errors:
                 return WcrtError(f"cannot log in to {self.target}: {meaning.format(target=self.target)}")
         return ConnectionLostError(answer.last_words)
 
 
-def _collect(process: "subprocess.Popen[str]", on_line: Callable[[str], None] | None) -> Answer:
-    if on_line is None or process.stdout is None:
-        output, errors = process.communicate()
-        return Answer(process.returncode, output or "", errors or "")
-    lines: deque[str] = deque(maxlen=_LINES_KEPT)
-    while line := process.stdout.readline(_LONGEST_LINE):
-        lines.append(line)
-        on_line(line.rstrip("\n"))
-    return Answer(process.wait(), "".join(lines), "")
+def _for_any_shell(script: str) -> str:
+    """The login shell may be tcsh or fish, which quote in other ways. It sees nothing that needs quoting."""
+    plain = re.sub(rb"[^\w ./=:,;+-]", lambda byte: b"\\%03o" % byte[0][0], os.fsencode(script)).decode()
+    return f"""exec sh -c 'eval "$(printf "{plain}")"'"""
+
+
+def _lines(stream: IO[bytes]) -> Iterator[str]:
+    return (line.decode(errors="replace") for line in iter(lambda: stream.readline(_LONGEST_LINE), b""))
+
+
+def _kept(lines: Iterator[str]) -> str:
+    return "".join(deque(lines, _LINES_KEPT))
+
+
+def _collect(
+    stream: IO[bytes], on_stream: Callable[[IO[bytes]], None] | None, on_line: Callable[[str], None] | None
+) -> str:
+    def shown(line: str) -> str:
+        if on_line:
+            on_line(line.rstrip("\n"))
+        return line
+
+    any(line.endswith(f"{_BEGINS}\n") for line in _lines(stream))
+    if on_stream:
+        on_stream(stream)
+    return _kept(map(shown, _lines(stream)))

@@ -48,19 +48,16 @@ def _script(name: str) -> Path:
 def _build_base(say: Callable[[str], None]) -> Path:
     script = _script("build-base.sh")
     base = payload.cache(script.read_bytes(), name="emulator")
-    with payload.locked(base):
-        if not base.is_dir():
+    with payload.sealed(base) as is_whole:
+        if not is_whole:
             say("Building the emulated board from Debian's packages. This happens once and takes a minute.")
-            partial = base.with_name(f"{base.name}.partial")
-            shutil.rmtree(partial, ignore_errors=True)
             payload.build(
                 "the emulated board",
                 "sh",
                 script,
-                partial,
+                base,
                 cure="it needs Debian's archive and 1.5 GB of disk",
             )
-            partial.rename(base)
     return base
 
 
@@ -69,7 +66,7 @@ def build_image(say: Callable[[str], None]) -> Image:
     payload.require(_TOOLS, "the emulated board")
     base = _build_base(say)
     ours = payload.cache(str(payload.sources()), base.name, name="payload")
-    with payload.locked(ours):
+    with payload.sealed(ours):
         payload.build(
             "the workloads for arm64",
             "sh",

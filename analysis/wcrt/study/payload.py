@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,10 +29,35 @@ def cache(*keys: str | bytes, name: str) -> Path:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def _locked(path: Path) -> Iterator[None]:
     with path.with_name(f"{path.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+@contextmanager
+def sealed(folder: Path) -> Iterator[bool]:
+    """Locks a folder of the cache, and empties it unless it is as it was left. Yields whether it was."""
+    seal = folder.with_name(f"{folder.name}.seal")
+    with _locked(folder):
+        is_whole = seal.is_file() and folder.is_dir() and seal.read_bytes() == _fingerprint(folder)
+        if not is_whole:
+            shutil.rmtree(folder, ignore_errors=True)
+        yield is_whole
+        seal.write_bytes(_fingerprint(folder))
+
+
+def _fingerprint(folder: Path) -> bytes:
+    """Of every file's content; but of a sysroot's many thousands, only their sizes."""
+    digest = hashlib.sha256()
+    for parent, _, names in sorted(os.walk(folder)):
+        for path in (Path(parent, name) for name in sorted(names)):
+            inside = path.relative_to(folder)
+            is_read = "sysroot" not in inside.parts and not path.is_symlink()
+            digest.update(
+                f"{inside} {zlib.crc32(path.read_bytes()) if is_read else path.lstat().st_size}".encode()
+            )
+    return digest.hexdigest().encode()
 
 
 def require(packages_by_program: Mapping[str, str], purpose: str) -> None:
@@ -65,7 +91,7 @@ def host_apps() -> Path:
     """Builds the apps for this machine, and returns their folder."""
     require({"make": "make", "cc": "gcc"}, "building the workloads")
     folder = cache(str(sources()), name="host")
-    with locked(folder):
+    with sealed(folder):
         build(
             "the workloads",
             *(

@@ -7,11 +7,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+from wcrt.model.arguments import concealed
+from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
+from wcrt.model.records import Order
+from wcrt.model.run import Run
 from wcrt.model.units import parse_duration
-from wcrt.study.board import Boot
 from wcrt.study.definition import Study, Tuning, Value, Workload
 
 MOST_RUNS = 10_000
@@ -33,7 +37,7 @@ class Job:
     trial: tuple[str, str, str | None] | None = None
     """For a remedy's run: the label of what it would cure, the stage and the remedy."""
     copied: tuple[str, ...] = ()
-    """A digest of each copy's content: a rebuilt program is another run."""
+    """A digest of each copy's content."""
 
     @property
     def label(self) -> str:
@@ -49,17 +53,42 @@ class Job:
         words += [f"--irq={irq}" for irq in self.irqs]
         return [*words, "--", *self.command] if self.command else words
 
+    @cached_property
+    def order(self) -> Order:
+        flags = self.flags[: len(self.flags) - len(self.command) - bool(self.command)]
+        return Order(
+            script=self.script,
+            boot=self.boot,
+            flags=tuple(sorted(flags)),
+            program=concealed(self.command),
+            copied=tuple(sorted(self.copied)),
+        )
+
     @property
+    def labels(self) -> dict[str, object]:
+        """As in study.json."""
+        own = {
+            "kernel": self.boot.kernel,
+            "tuning": self.tuning,
+            "variant": self.variant,
+            "repeat": self.repeat,
+        }
+        return own | dict(zip(("subject", "stage", "remedy"), self.trial or (None,) * 3, strict=True))
+
+    def asks_for(self, run: Run) -> bool:
+        """Whether a stored run was made as this one would be."""
+        return bool(run.study and (run.study.order, run.study.repeat) == (self.order, self.repeat))
+
+    @cached_property
     def name(self) -> str:
-        """Of its folder: readable, safe anywhere, and different for anything that is run differently."""
+        """For its folder: readable and safe anywhere. Nothing is ever read from it."""
         readable = re.sub(r"[^a-z0-9]+", "-", self.label.lower()).strip("-")[:80]
-        digest = _digest(self.boot, self.label, self.script, self.flags, *self.copied)
-        return f"{readable}-{self.repeat}-{digest}"
+        return f"{readable}-{self.repeat}-{_digest(self.label + self.order.model_dump_json())}"
 
     @property
     def settings(self) -> str:
         """The same for all repeats, and for nothing that was run in another way."""
-        return _digest(self.boot, self.script, self.changed({"load-seed": False}).flags, *self.copied)
+        return _digest(self.order.model_copy(update={"flags": self.order.flags_but_seed}).model_dump_json())
 
     @property
     def length_ns(self) -> int | None:
@@ -74,8 +103,8 @@ class Job:
         return replace(self, options={**self.options, **options})
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:6]
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:6]
 
 
 def make_plan(

@@ -1,6 +1,8 @@
 """What a study shows: its plan, then each run as it goes."""
 
+import os
 import re
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,9 +23,15 @@ _AROUND_A_RUN_NS = 10 * SECOND
 _EMULATED_RUN_NS = 40 * SECOND
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A study goes on when nobody reads its progress any more."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 class Display:
     def __init__(self) -> None:
-        self._console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+        self._console = _Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),

@@ -78,6 +78,8 @@ _CHANGES: Mapping[Remedy, Callable[[Subject], _Changes]] = {
 
 def worst_subject(measured: Sequence[tuple[Job, Run]], kernels: Sequence[str]) -> Subject | None:
     traced = [(job, run) for job, run in measured if can_explain(run) and not run.function_probes]
+    # A cut can be its own run's worst case.
+    traced = [pair for pair in traced if not pair[1].cut_short] or traced
     if not traced:
         return None
     job, run = max(traced, key=lambda pair: pair[1].headline.distribution.max_at_least_ns or 0)

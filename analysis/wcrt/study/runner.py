@@ -1,31 +1,39 @@
 """Takes a list of runs through a target's boards, and brings each back as it ends."""
 
+import re
+import shutil
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
-from wcrt.study.board import Board, Boot, Outcome
+from wcrt.readers import read
+from wcrt.study.board import Board, Outcome
 from wcrt.study.plan import Job
 from wcrt.study.progress import Display, RunLine
 from wcrt.study.store import Store
 from wcrt.study.targets import Target
 
 _RESTARTS_ALLOWED = 2
+_LINGERS = re.compile(r"Waiting for (.*) to end, for (\d+) s")
+_LONGEST_SHUTDOWN_S = 30
 
 
 class Runner:
     def __init__(self, target: Target, store: Store, display: Display) -> None:
         self._target, self._store, self._display = target, store, display
         self._waiting: list[Job] = []
+        self._boards: list[Board] = []
         self._under_way: dict[Board, tuple[str, str]] = {}
+        self._lingering = False
         self._lock = threading.Lock()
         self._failure: BaseException | None = None
 
     def run(self, jobs: Sequence[Job]) -> None:
         """Skips what is done. On a failure or Ctrl-C, the runs under way are ended and kept."""
-        self._waiting = [job for job in jobs if not self._store.done(job).is_dir()]
+        self._waiting = [job for job in jobs if not self._store.is_done(job)]
         boots = list(dict.fromkeys(job.boot for job in self._waiting))
         count = min(self._target.boards, len(self._waiting))
         ended = [threading.Event() for _ in range(count)]
@@ -37,30 +45,54 @@ class Runner:
             try:
                 _wait(ended)
             except KeyboardInterrupt as interrupt:
-                self._display.say("Saving what was measured. Run the same command again to resume.")
+                self._display.say(
+                    "Stopping. Waiting for the board to save what was measured and to send it; "
+                    "Ctrl-C again leaves it there. The same command resumes."
+                )
                 self._abort(interrupt)
-                _wait(ended)
+                self._wait_or_insist(ended)
         if self._failure:
             raise self._failure
 
+    def _wait_or_insist(self, ended: Sequence[threading.Event]) -> None:
+        try:
+            _wait(ended)
+        except KeyboardInterrupt:
+            for stopper in self._stop_all() if self._lingering else ():
+                stopper.join(timeout=3)
+            raise
+
     def _abort(self, failure: BaseException) -> None:
+        """Only the first failure stops the runs, since a second stop would kill a program that lingers."""
         with self._lock:
-            self._failure = self._failure or failure
-            under_way = dict(self._under_way)
-        self._target.give_up()
-        for board, (script, name) in under_way.items():
+            if self._failure:
+                return
+            self._failure = failure
+            for board in self._boards:
+                board.given_up = True
+            self._stop_all()
+
+    def _stop_all(self) -> list[threading.Thread]:
+        def stop(board: Board, script: str, name: str) -> None:
             with suppress(WcrtError):
                 board.stop(script, name)
+
+        runs = [(board, *run) for board, run in list(self._under_way.items())]
+        stoppers = [threading.Thread(target=stop, args=run, daemon=True) for run in runs]
+        for stopper in stoppers:
+            stopper.start()
+        return stoppers
 
     def _drive(self, first: Boot, ended: threading.Event) -> None:
         try:
             with self._target.open(first) as board:
-                for script in {job.script for job in list(self._waiting)}:
-                    board.check_script(script)
+                self._boards.append(board)
                 while job := self._next(board):
                     with self._display.running(job) as line:
                         self._measure(board, job, line)
         except BaseException as error:
+            if self._failure and self._lingering:
+                self._display.say(f"Warning: {error}")
             self._abort(error)
         finally:
             ended.set()
@@ -80,16 +112,18 @@ class Runner:
     def _measure(self, board: Board, job: Job, line: RunLine) -> None:
         restarts = 0
         while not self._failure:
-            name = self._store.name_on_board(job)
             # An earlier study may have started this run, and died while the board went on.
-            outcome, why = self._follow(board, job, name, line)
-            inherited = outcome is not Outcome.ABSENT
-            if self._failure and not inherited:
-                return
-            if not inherited:
-                self._start(board, job, name)
+            name = self._store.attempt(job).name
+            outcome, why = self._follow(board, job, name, line) if name else (Outcome.ABSENT, "")
+            if not (inherited := outcome is not Outcome.ABSENT):
+                self._prepare(board, job)
+                if self._failure:
+                    return
+                name = self._store.begin_attempt(job)
+                board.start(job.script, name, [flag.replace("{copied}", self._copies) for flag in job.flags])
                 outcome, why = self._follow(board, job, name, line, ours=True)
-            self._bring_back(board, job, name, outcome)
+            if not self._bring_back(board, job, name, outcome):
+                outcome = Outcome.DIED
             if outcome is Outcome.DONE:
                 self._display.finished(job, line.summary)
                 return
@@ -110,31 +144,63 @@ class Runner:
             f"Warning: {job.label} #{job.repeat} died, as when a board restarts. Running it again."
         )
 
-    def _start(self, board: Board, job: Job, name: str) -> None:
+    @property
+    def _copies(self) -> str:
+        return f"/tmp/wcrt-copied-{self._store.token}"
+
+    def _prepare(self, board: Board, job: Job) -> None:
+        board.check_script(job.script)
         board.boot(job.boot)
-        folder = f"/tmp/wcrt-copied-{self._store.token}"
         for file in job.copies:
-            board.push(Path(file), folder)
-        board.start(job.script, name, [flag.replace("{copied}", folder) for flag in job.flags])
+            board.push(Path(file), self._copies)
 
     def _follow(
         self, board: Board, job: Job, name: str, line: RunLine, *, ours: bool = False
     ) -> tuple[Outcome, str]:
+        def on_line(text: str) -> None:
+            line(text)
+            if lingers := _LINGERS.match(text):
+                self._note_lingering(board, job, text, lingers[1], int(lingers[2]))
+
         with self._lock:
             self._under_way[board] = (job.script, name)
-        try:
             if ours and self._failure:  # it came while this run was being started
-                board.stop(job.script, name)
-            return board.follow(job.script, name, line)
+                threading.Thread(target=board.stop, args=(job.script, name), daemon=True).start()
+        try:
+            return board.follow(job.script, name, on_line)
         finally:
             with self._lock:
                 del self._under_way[board]
 
-    def _bring_back(self, board: Board, job: Job, name: str, outcome: Outcome) -> None:
+    def _note_lingering(self, board: Board, job: Job, text: str, program: str, seconds: int) -> None:
+        """A reboot or the next run would cut its shutdown short, so the study goes no further."""
+        self._lingering = True
+        self._display.say(text)
+        if seconds >= _LONGEST_SHUTDOWN_S and "kill-after" not in job.options and board.is_busy():
+            raise WcrtError(
+                f"{job.label}: {program} has not ended {seconds} s after SIGTERM, and is left running "
+                "(end it on the board and resume; or set kill-after among the workload's options)"
+            )
+
+    def _bring_back(self, board: Board, job: Job, name: str, outcome: Outcome) -> bool:
+        """Returns whether the board ran as the job asked, by the run's own account."""
+        incoming = self._store.incoming(job)
         if outcome is not Outcome.ABSENT:
-            incoming = self._store.incoming(job)
             board.fetch(job.script, name, incoming)
-            self._store.accept(job, incoming, complete=outcome is Outcome.DONE)
+        if not (incoming / "run.json").is_file():
+            shutil.rmtree(incoming, ignore_errors=True)
+            self._store.end_attempt(job, lost=outcome is not Outcome.FAILED)
+            return True
+        run = read(incoming)
+        stated = run.conditions["kernel name"] if board.switches else run.manifest.host.release
+        cmdline = run.conditions["kernel command line"]
+        as_asked = stated in ("", job.boot.kernel) and not (cmdline and job.boot.lacking_in(cmdline))
+        self._store.accept(job, incoming, complete=outcome is Outcome.DONE, as_asked=as_asked)
+        if not as_asked:
+            self._display.say(
+                f"Warning: {job.label} #{job.repeat} ran on another boot, of {stated}. It is set aside."
+            )
+        return as_asked
 
 
 def _wait(events: Sequence[threading.Event]) -> None:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
-from wcrt.study import emulator, payload
-from wcrt.study.board import PATIENCE_S, Board, Boot
+from wcrt.study import emulator, lease, payload
+from wcrt.study.board import PATIENCE_S, Board
 from wcrt.study.connection import Connection, ConnectionLostError
 
 
@@ -21,6 +22,7 @@ class TargetOptions:
     probes_dir: str = "probes"
     cpus: int = 1
     patience_s: float = PATIENCE_S
+    take_over: bool = False
 
 
 class Target(ABC):
@@ -29,16 +31,12 @@ class Target(ABC):
     """How many can measure at once without disturbing one another."""
     is_emulated = False
 
-    def __init__(self) -> None:
-        self._given_up = False
+    cpus: int | None = None
+    """Where the study chooses how many."""
 
-    def give_up(self) -> None:
-        """From now on a board that is away is not waited for."""
-        self._given_up = True
-
-    def _check_wanted(self) -> None:
-        if self._given_up:
-            raise WcrtError(f"stopped waiting for {self.name}")
+    def held(self, folder: Path, say: Callable[[str], None]) -> AbstractContextManager[None]:
+        """Keeps other studies off a board that they could reach too."""
+        return nullcontext()
 
     @abstractmethod
     def kernels(self) -> list[str]: ...
@@ -50,14 +48,12 @@ class Target(ABC):
 
 class _Remote(Target):
     def __init__(self, destination: str, options: TargetOptions) -> None:
-        super().__init__()
-        self.name = destination
+        self.name, self._take_over = destination, options.take_over
         connection = Connection.over_ssh(destination, options.ssh_config)
         self._board = Board(
             connection,
             probes=options.probes_dir,
             patience_s=options.patience_s,
-            check_alive=self._check_wanted,
         )
 
     def kernels(self) -> list[str]:
@@ -73,12 +69,14 @@ class _Remote(Target):
     def open(self, first: Boot) -> AbstractContextManager[Board]:
         return nullcontext(self._board)
 
+    def held(self, folder: Path, say: Callable[[str], None]) -> AbstractContextManager[None]:
+        return lease.held(self._board, folder, take_over=self._take_over, say=say)
+
 
 class _Local(Target):
     name = "local"
 
     def __init__(self, folder: Path) -> None:
-        super().__init__()
         self._folder = folder
 
     def kernels(self) -> list[str]:
@@ -102,10 +100,9 @@ class Emulated(Target):
     is_emulated = True
 
     def __init__(self, cpus: int, say: Callable[[str], None]) -> None:
-        super().__init__()
         # Time in a guest is its own instruction count, so guests side by side cannot disturb it.
         self.boards = min(len(os.sched_getaffinity(0)), 4)
-        self._cpus, self._say = cpus, say
+        self.cpus, self._say = cpus, say
 
     @cached_property
     def _image(self) -> emulator.Image:
@@ -122,14 +119,9 @@ class Emulated(Target):
 
     @contextmanager
     def open_guest(self, first: Boot) -> Iterator[tuple[emulator.Emulator, Board]]:
-        with emulator.running(self._image, first.kernel, self._cpus) as guest:
+        with emulator.running(self._image, first.kernel, self.cpus or 1) as guest:
             connection = Connection.over_ssh(emulator.HOST_ALIAS, guest.ssh_config)
-
-            def check_alive() -> None:
-                guest.check_alive()
-                self._check_wanted()
-
-            board = Board(connection, check_alive=check_alive, booted=Boot(first.kernel))
+            board = Board(connection, check_alive=guest.check_alive, booted=Boot(first.kernel))
             board.check_booted(Boot(first.kernel))
             yield guest, board
 

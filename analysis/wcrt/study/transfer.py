@@ -8,7 +8,6 @@ from typing import IO
 
 from wcrt.model.errors import WcrtError
 
-
 ARCHIVE_LIMIT = 64 << 30
 """A week at 1 kHz takes a tenth of it."""
 FILE_LIMIT = 100_000

@@ -12,10 +12,13 @@ from pathlib import Path
 
 import pytest
 
+from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
 from wcrt.readers import read, read_all
+from wcrt.stats.figures import misses
+from wcrt.stats.validity import invalidating
 from wcrt.study import emulator
-from wcrt.study.board import Boot, Outcome
+from wcrt.study.board import Outcome
 from wcrt.study.connection import Connection
 
 pytestmark = pytest.mark.emulator
@@ -94,7 +97,11 @@ def test_a_study_from_a_wheel_is_interrupted_and_resumed(wcrt_from_a_wheel, tmp_
 
 
 def test_function_probes_work_under_busybox(board, tmp_path):
-    run = read(board.measure("netio", ["--cycles", 20, "--period", "2ms", "--durable"], tmp_path))
+    run = read(
+        board.measure(
+            "netio", ["--cycles", 20, "--period", "2ms", "--durable", "--probes=functions"], tmp_path
+        )
+    )
     events = {event for window in run.trace for event in window.read_events()["event"]}
     assert {"sched:sched_switch", "jbd2:jbd2_start_commit", "block:block_rq_issue"} <= events
     assert {one.name for one in run.probe.functions if one.return_ in events} == {
@@ -163,13 +170,14 @@ def test_a_runaway_task_is_ended_and_does_not_lock_the_user_out(board):
     assert 0 < cycles["misses"] == cycles["rows"] < 40000
 
 
-@pytest.mark.parametrize(("words", "status"), [([], 128 + signal.SIGXCPU), (["stubborn"], 0)])
-def test_the_guard_frees_the_board_from_any_program(board, tmp_path, words, status):
+def test_the_guard_demotes_a_program_that_polls_and_its_run_is_invalid(board, tmp_path):
     source = Path(__file__).parent / "planted/runaway.c"
     subprocess.run(["aarch64-linux-gnu-gcc", "-Wall", "-Werror", source, "-o", tmp_path / "hog"], check=True)
     hog = board.push(tmp_path / "hog")
     board.run("dmesg", "-c")
-    assert board.run("sh", "-c", '"$@"; echo $?', "sh", hog, *words).strip() == str(status)
+    run = read(board.measure("attach", ["--probes=none", "--function=main", "--", hog], tmp_path))
+    assert "demoted" in [finding.kind for finding in invalidating(run)]
+    assert not run.cut_short
     assert board.run("dmesg").count("wcrt-guard: hog") == 1
 
 
@@ -193,3 +201,17 @@ def test_the_kernel_switch_survives_a_reboot(board):
     board.board.boot(Boot("stock", ("audit=0",)))
     assert "PREEMPT_RT" not in board.run("uname", "-v")
     assert "audit=0" in board.run("cat", "/proc/cmdline")
+
+
+def test_on_the_tasks_own_medium_only_the_counts_are_saved(board, tmp_path):
+    flags = ["--probes=none", "--period=2ms", "--duration=1h", "--deadline=1us", "--save-every=1s"]
+    board.board.start("netio", "saving", flags)
+    board.run("sh", "-c", "until [ -s /data/runs/saving/saved.json ]; do sleep 0.1; done")
+    board.run(
+        "sh", "-c", "cp -R /data/runs/saving /data/runs/after-restart; rm /data/runs/after-restart/.spool"
+    )
+    board.board.stop("netio", "saving")
+    board.board.fetch("netio", "after-restart", tmp_path / "run")
+    left = read(tmp_path / "run").headline
+    assert left.distribution.lost == left.distribution.samples == misses(left, 1000).count > 400
+    assert left.distribution.max_ns > 100_000

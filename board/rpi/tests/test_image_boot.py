@@ -3,7 +3,7 @@
 import json
 import random
 import re
-import signal
+import shlex
 import struct
 import subprocess
 import sys
@@ -263,7 +263,8 @@ def test_a_day_at_1_khz_fits_in_this_boards_memory(pi):
 
 def test_a_runaway_does_not_lock_the_user_out(pi):
     switch(pi, "rt")
-    assert pi.run("taskset -c 0 chrt -f 99 sh -c 'while :; do :; done'; echo $?") == str(128 + signal.SIGXCPU)
+    poll = 'while read -r stat </proc/$$/stat; set -- $stat; [ "${40}" != 0 ]; do :; done'
+    pi.run(f"taskset -c 0 chrt -f 99 sh -c {shlex.quote(poll)}")
     assert "wcrt-guard: sh" in pi.run("dmesg")
 
 

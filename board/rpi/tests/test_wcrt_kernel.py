@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from pi_firmware import MODELS, what_boots
 
+from wcrt.model.boot import Boot
+
 RPI = Path(__file__).parents[1]
 WCRT_KERNEL = RPI.parents[1] / "firmware/overlay/card/usr/bin/wcrt-kernel"
 DYNAMIC, RT, OWN = "#1 SMP PREEMPT_DYNAMIC Mon", "#1 SMP PREEMPT_RT Mon", "#7 SMP PREEMPT_RT Tue"
@@ -225,3 +227,9 @@ def test_a_kernel_that_could_not_boot_is_not_chosen(pi):
     (folder / "Image").write_bytes(b"\x7fELF" + bytes(100))
     assert "not an arm64 kernel" in pi.run("next", "mine").stderr
     assert what_boots(pi.boot).kernel == pi.boot / "Image"
+
+
+def test_the_choice_can_be_read_back_with_its_words(pi):
+    assert pi.ok("chosen") == "wcrt.kernel=full preempt=full\n"
+    pi.ok("next", "rt", "--isolate", "3", "quiet")
+    assert Boot.of("rt", pi.ok("chosen")) == Boot("rt", ("quiet",), 3)

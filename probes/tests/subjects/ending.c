@@ -17,10 +17,12 @@ __attribute__((noipa)) static void await_release(struct timespec *release)
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, release, NULL);
 }
 
+static int tidying_us = 100000;
+
 static void tidy_up(int number)
 {
 	(void)number;
-	usleep(100000);
+	usleep(tidying_us);
 	_exit(write(STDOUT_FILENO, "tidied up\n", 10) < 0);
 }
 
@@ -28,8 +30,10 @@ int main(int argc, char **argv)
 {
 	struct timespec release;
 
-	if (argc != 3)
+	if (argc < 3)
 		return 1;
+	if (!strcmp(argv[1], "slow"))
+		tidying_us = 2500000;
 	signal(SIGTERM, strcmp(argv[1], "deaf") ? tidy_up : SIG_IGN);
 	clock_gettime(CLOCK_MONOTONIC, &release);
 	for (int left = atoi(argv[2]); left; left--) {

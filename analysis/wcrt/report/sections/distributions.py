@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from wcrt.model.group import League
 from wcrt.model.run import Run
+from wcrt.model.table import START
 from wcrt.model.units import SECOND
 from wcrt.report import league_charts, wording
 from wcrt.report.section import Block, Figure, Section
 from wcrt.report.sheet import Cell, Sheet, Time
+from wcrt.stats.saves import during_a_save
 from wcrt.stats.survey import Survey
 from wcrt.stats.timeline import WORST_KEPT, Timeline, timeline
 
@@ -37,9 +39,15 @@ def _worst_samples(survey: Survey, league: League, timelines: Mapping[Run, Timel
             survey.names[run],
             Time(duration_ns),
             f"{start / SECOND:.6f} s" if run.headline.timed else f"sample {start + 1:,}",
+            "a save of the samples" if saving else "",
         ]
         for run, found in timelines.items()
-        for start, duration_ns in found.worst.iter_rows()
+        for (start, duration_ns), saving in zip(
+            found.worst.iter_rows(),
+            during_a_save(run, found.worst.with_columns(found.worst[START] + found.first_ns)),
+            strict=True,
+        )
     ]
     title = f"The {WORST_KEPT} worst samples of each run"
-    return Sheet(title, ("Run", "Took", "At"), rows, emulated=league.emulated, folded=True)
+    sheet = Sheet(title, ("Run", "Took", "At", "During"), rows, emulated=league.emulated, folded=True)
+    return sheet.without_blank_columns()

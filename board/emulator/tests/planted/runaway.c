@@ -1,14 +1,11 @@
-/* Takes all of CPU 0 at the highest priority. With a word after it, it also ignores SIGXCPU. */
+/* Takes all of CPU 0 at the highest priority. */
 #define _GNU_SOURCE
 #include <sched.h>
-#include <signal.h>
 
-int main(int argc, char **argv)
+int main(void)
 {
 	cpu_set_t first = { 0 };
 
-	if (argc > 1 && *argv[1])
-		signal(SIGXCPU, SIG_IGN);
 	CPU_SET(0, &first);
 	if (sched_setaffinity(0, sizeof(first), &first) ||
 	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 99 }))

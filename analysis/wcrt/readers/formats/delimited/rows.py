@@ -36,10 +36,13 @@ class Rows:
         self._gaps = 0
         self._empty_since_a_row: int | None = None
 
-    def blocks(self, decimal: str) -> Iterator[tuple[Block, Sequence[pl.Series] | None]]:
-        """Each with its columns, if it has nothing but whole rows of bare numbers and labels."""
+    def blocks(self) -> Iterator[Block]:
         blocks = (block.from_line(self.layout.first_line) for block in self.document.blocks())
-        return ahead(lambda block: (block, self._plain(block, decimal)), (one for one in blocks if one.data))
+        return (block for block in blocks if block.data)
+
+    def parsed(self, decimal: str) -> Iterator[tuple[Block, Sequence[pl.Series] | None]]:
+        """Each block with its columns, if it has nothing but whole rows of bare numbers and labels."""
+        return ahead(lambda block: (block, self._plain(block, decimal)), self.blocks())
 
     def take_whole(self) -> None:
         """Instead of `cells`, for a block whose columns were used as they came."""

@@ -119,8 +119,12 @@ def _blocks(rows: Rows, times: Times, column: int) -> Iterator[pl.DataFrame]:
     """The durations, with `start_ns` and `counter` where the file has them. What is missing is null."""
     layout = rows.layout
     clock, counter = columns.clock_column(layout, column), columns.counter_column(layout, column)
-    for block, plain in rows.blocks(times.notation.decimal):
-        ns = _scaled(plain[column], times.scale) if plain and times.scale and column in layout.numeric else None
+    for block, plain in rows.parsed(times.notation.decimal):
+        ns = (
+            _scaled(plain[column], times.scale)
+            if plain and times.scale and column in layout.numeric
+            else None
+        )
         if plain and ns is not None and not ns.has_nulls():
             numbers = dict(enumerate(plain))
             rows.take_whole()

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from wcrt.model.distribution import Distribution, pool
-from wcrt.model.group import conditions, partition, settings, unique
+from wcrt.model.group import partition, unique
 from wcrt.model.run import Run
 from wcrt.report import likeness, wording
 from wcrt.report.claims import CannotJudgeError
@@ -119,7 +119,10 @@ def left_out(chosen: Sequence[Case], among: Sequence[Case]) -> str:
     others = [run for case in among if case not in chosen for run in case.runs]
     if not others:
         return ""
-    used, unused = [settings(case.runs[0]) for case in chosen], [settings(run) for run in others]
+    used, unused = (
+        [case.runs[0].conditions.settings for case in chosen],
+        [run.conditions.settings for run in others],
+    )
     named = []
     for name in unique(name for options in (*used, *unused) for name in options):
         values = unique(options.get(name, "unset") for options in used)
@@ -156,11 +159,11 @@ def _usable(run: Run) -> bool:
 
 
 def _place(run: Run) -> tuple[str, ...]:
-    host, load = run.manifest.host, run.probe.load.kind if run.probe else "none"
-    tuning, probes = (run.study and run.study.tuning) or "", run.probe.probes if run.probe else "none"
-    kernel, governor, cmdline = conditions(run)
-    return host.board, host.time, kernel, governor, tuning or cmdline, f"load {load}", f"probes {probes}"
+    own = run.conditions
+    tuning = (run.study and run.study.tuning) or own["kernel command line"]
+    named = (f"{name} {own[name] or 'none'}" for name in ("governor", "load", "probes"))
+    return own["board"], own["clock"], run.kernel, tuning, *named
 
 
 def _options(run: Run, ignored: Sequence[str] = ()) -> tuple[tuple[str, str], ...]:
-    return tuple((name, value) for name, value in settings(run).items() if name not in ignored)
+    return tuple((name, value) for name, value in run.conditions.settings.items() if name not in ignored)

@@ -101,7 +101,9 @@ def _longest(runs: Sequence[Run]) -> Evidence:
     """A folder may hold each variant twice: with --quick, and in full."""
     kept = []
     for variant in partition(runs, lambda run: run.study and run.study.variant).values():
-        alike = partition(variant, lambda run: run.study and run.study.settings).values()
+        alike = partition(
+            variant, lambda run: (run.conditions, run.study and not run.study.order and run.study.settings)
+        ).values()
         kept += max(alike, key=lambda same: sum(run.headline.distribution.binned for run in same))
     return Evidence(kept, [run for run in runs if run not in kept])
 

@@ -79,6 +79,12 @@ boot_choice() {
 	[ ! -f "$boot/next.txt" ] || tr -d '\r' <"$boot/next.txt" | sed -n 's/^# kernel: //p'
 }
 
+# Prints the words that boot_choose was last given.
+boot_words() {
+	line=$(sed -n 's|^cmdline=/||p' "$boot/next.txt" 2>/dev/null | tr -d '\r')
+	[ -z "$line" ] || head -n 1 "$boot/$line" | tr -d '\r' | sed -n 's/.* wcrt\.kernel=/wcrt.kernel=/p'
+}
+
 # boot_choose NAME PREFIX WORDS
 boot_choose() {
 	cmdline=$(head -n 1 "$boot/cmdline.txt" | tr -cd ' -~')
