@@ -56,8 +56,12 @@ def _row(group: Group, change: str, result: str, why: str) -> list[Cell]:
     pooled, repeats = group.distribution, group.repeats
     maxima = tuple(worst(table.distribution) for table in group.tables)
     tail = Time(tail_ns(group)) if repeats else None
-    if cut := len(group.runs) - len(repeats):
-        why = f"{why} {counted(cut, 'attempt')} left no samples or was made again.".strip()
+    replaced = sum(run.replaced for run in group.runs)
+    for count, fate in (
+        (len(group.runs) - len(repeats) - replaced, "left no samples"),
+        (replaced, "had to be made again"),
+    ):
+        why = f"{why} {counted(count, 'attempt')} {fate}.".strip() if count else why
     return [change, result, worst(pooled), tail, maxima, pooled.samples, _cost(group), why]
 
 

@@ -18,7 +18,7 @@ PATIENCE_S = 300
 _RETRY_S = 1
 _NOT_FOUND = 127
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
-_IS_BUSY = 'kill -0 "$(cat "${WCRT_STATE:-/dev/shm/wcrt-$(id -u)}/work/pid")"'
+_IS_BUSY = 'read -r pid <"${WCRT_STATE:-/dev/shm/wcrt-$(id -u)}/work/pid" && kill -0 "$pid"'
 
 
 class Outcome(IntEnum):
