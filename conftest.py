@@ -74,10 +74,10 @@ class EmulatedBoard:
 
     def measure(self, script, flags, into):
         """Runs a probe script, and returns the run's folder under `into`."""
-        from wcrt.study.board import Outcome
+        from wcrt.targets.board import Outcome
 
         name = next(self._names)
-        self.board.start(script, name, [str(flag) for flag in flags])
+        self.board.start(f"probes/{script}.sh", name, [str(flag) for flag in flags])
         outcome, why = self.board.follow(script, name, self._on_line)
         assert outcome is Outcome.DONE, why
         self.board.fetch(script, name, into / name)
@@ -88,7 +88,7 @@ class EmulatedBoard:
 def board():
     """The emulated board, on PREEMPT_RT. Even an idle guest takes a core, so it ends with the module."""
     from wcrt.model.boot import Boot
-    from wcrt.study.targets import Emulated
+    from wcrt.targets.kinds import Emulated
 
     if not shutil.which("qemu-system-aarch64"):
         pytest.skip("needs qemu-system-arm")

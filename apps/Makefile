@@ -13,16 +13,18 @@ ifneq ($(abspath $(BUILD)),$(abspath $(HOST_BUILD)))
 SOURCE_MAP := '-fdebug-prefix-map=$(CURDIR)=$(PREFIX)/src'
 endif
 
+LAYERS := $(patsubst %/,%,$(wildcard lib/*/))
+
 # These come last, whatever a distribution passes: perf needs the debug information, and
 # _FORTIFY_SOURCE would turn the fprintf and recv that we probe into other functions. The other
 # -f flags are for libwcrt.a, which may go into a shared library and takes only what it calls.
-ALL_CFLAGS = $(CPPFLAGS) $(CFLAGS) -std=gnu11 -D_GNU_SOURCE -DWCRT_VERSION='"$(VERSION)"' -Ilib -pthread \
+ALL_CFLAGS = $(CPPFLAGS) $(CFLAGS) -std=gnu11 -D_GNU_SOURCE -DWCRT_VERSION='"$(VERSION)"' $(addprefix -I,$(LAYERS)) -pthread \
 	-Wall -Wextra $(WERROR) -g -fno-omit-frame-pointer -fPIC -ffunction-sections -U_FORTIFY_SOURCE $(SOURCE_MAP) $(SANITIZE)
 LINK = $(CC) $(LDFLAGS) $(SANITIZE) -pthread -o $@ $^
 
 PROGRAMS := $(patsubst %/main.c,%,$(wildcard */main.c))
 UNIT_TESTS := $(patsubst tests/%.c,%,$(wildcard tests/test_*.c))
-SOURCES := $(wildcard $(addsuffix /*.[ch],lib libwcrt $(PROGRAMS)))
+SOURCES := $(wildcard $(addsuffix /*.[ch],$(LAYERS) libwcrt $(PROGRAMS)))
 LIBRARY := $(BUILD)/obj/libapps.a
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
@@ -34,13 +36,13 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
 all: $(addprefix $(BUILD)/,$(PROGRAMS)) $(BUILD)/libwcrt.a $(BUILD)/perf-poll.so
 unit-tests: $(addprefix $(BUILD)/,$(UNIT_TESTS))
 
--include $(wildcard */app.mk) $(wildcard $(BUILD)/obj/*/*.d)
+-include $(wildcard */app.mk) $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/lib/*/*.d)
 
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(LIBRARY): $(call objects,lib)
+$(LIBRARY): $(call objects,lib/*)
 	rm -f $@
 	$(AR) rcs $@ $^
 

@@ -5,15 +5,11 @@
 . "$(dirname "$(readlink -f "$0")")/lib/probe.sh"
 
 workload echobench
+writes_no_file
 
 probe_functions client_turn
 probe_lines_of client_turn
 
 record_events sched:sched_switch sched:sched_waking
-
-# It has no --file.
-launch_workload() {
-	launch "$app" --progress --stalls "$work/stalls" "$@" --out "$out"
-}
 
 main "$@"

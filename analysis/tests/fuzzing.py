@@ -18,7 +18,7 @@ import tool_output
 from wcrt.model.errors import WcrtError
 from wcrt.readers import Hints, read
 from wcrt.report import export
-from wcrt.stats.survey import Survey
+from wcrt.stats.analysis import Analysis
 from wcrt.stats.timeline import timeline
 
 _THREADS = [[5, 5, 6, 9, 31], [5, 7, 7, 8, 9000]]
@@ -99,8 +99,8 @@ def survive(seed, folder):
     try:
         run = read(path, Hints(unit=rng.choice([None, "us", "s"])))
         figures = export.run_json(run)
-        json.dumps([figures, export.survey_json(Survey([run], deadline_ns=10**6))], allow_nan=False)
-        timeline(run.headline)
+        json.dumps([figures, export.analysis_json(Analysis([run], deadline_ns=10**6))], allow_nan=False)
+        timeline(run.jobs)
     except WcrtError:
         return False
     if figures["max_us"] is not None and figures["p99_us"] is not None:

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import trials
 from run_builder import MS, US, add_cyclictest, edit_json, make_run, make_study, responses
-from wcrt_command import refusal, wcrt
+from wcrt.command import refusal, wcrt
 
 from wcrt.readers import read, read_all
+from wcrt.stats.analysis import Analysis
 from wcrt.stats.comparison import Outcome, compare, tail_level_ns
-from wcrt.stats.survey import Survey
 
 
 def repeats(folder, typical_us, seed=0, count=5, **details):
@@ -51,7 +51,7 @@ def test_chunks_do_not_change_a_comparison(tmp_path):
         sides = [
             repeats(tmp_path / f"{chunk_rows}-{seed}", 100, seed, 2, chunk_rows=chunk_rows) for seed in (1, 2)
         ]
-        return compare(*([read(run).headline for run in sorted(side.iterdir())] for side in sides))
+        return compare(*([read(run).jobs for run in sorted(side.iterdir())] for side in sides))
 
     assert result(333) == result(2000)
 
@@ -206,7 +206,7 @@ def test_cyclictest_beside_a_probed_workload_does_not_take_its_place(tmp_path):
         repeats(tmp_path / side, typical_us, probes="functions")
         add_cyclictest(make_run(tmp_path / side / "cyclictest", [], probes="none"), [9 * US] * 100)
     assert wcrt("compare", tmp_path / "new", "--baseline", tmp_path / "old").status == 1
-    assert Survey(read_all([tmp_path / "new"])).ranked_leagues[0].measures == "response time"
+    assert Analysis(read_all([tmp_path / "new"])).ranked_measurements[0].measures == "response time"
 
 
 @pytest.mark.parametrize("family", trials.UNSTEADY)

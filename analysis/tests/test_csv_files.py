@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from wcrt_command import kinds, refusal, stats_of
+from wcrt.command import kinds, refusal, stats_of
 
 from wcrt.readers import read
 from wcrt.readers.formats import document
@@ -130,7 +130,7 @@ def test_rows_survive_the_seams_between_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(document, "_BLOCK", 1000)
     raw = np.random.default_rng(0).integers(1, 10**6, 2000)
     path = saved(tmp_path, "latency_ns\r\n" + "".join(f"{value}\r\n" for value in raw))
-    assert read(path).headline.rows().rows() == list(enumerate(raw))
+    assert read(path).jobs.rows().rows() == list(enumerate(raw))
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -148,7 +148,7 @@ def test_any_dialect(tmp_path_factory, hundredths, dialect, line_end, quote, pre
         *((n, f"{value // 100}{mark}{value % 100:02}") for n, value in enumerate(hundredths)),
     ]
     text = "".join(separator.join(f"{quote}{cell}{quote}" for cell in row) + line_end for row in rows)
-    table = read(saved(tmp_path_factory.mktemp("csv"), preamble + text)).headline
+    table = read(saved(tmp_path_factory.mktemp("csv"), preamble + text)).jobs
     assert table.rows()["duration_ns"].to_list() == [10 * value for value in hundredths]
 
 
@@ -164,7 +164,7 @@ def test_an_empty_cell_in_the_only_column_is_reported(tmp_path, text, reported):
     (tmp_path / "in.csv").write_text(text)
     run = read(tmp_path / "in.csv")
     messages = [finding.message for finding in run.findings if finding.kind == "empty-lines"]
-    assert run.headline.distribution.samples == 3
+    assert run.jobs.distribution.samples == 3
     assert [reported in message for message in messages] == ([True] if reported else [])
 
 

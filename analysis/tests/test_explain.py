@@ -15,8 +15,8 @@ from run_builder import US, edit_json, make_run
 from trace_builder import DISK, FUTEX, IDLE, PERIOD_US, SOCKET, STRUCK, TASK, Thread, traced_run
 
 from wcrt import readers, report
-from wcrt.explain import explain, story
-from wcrt.report.cause_charts import timeline
+from wcrt.diagnosis import explain, story
+from wcrt.report.charts.cycles import timeline
 
 HOG = Thread("hog ==> [1]", 500, 9)
 MIDDLE = Thread("middle", 501, 50)

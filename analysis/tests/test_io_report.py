@@ -7,12 +7,14 @@ import pytest
 import vl_convert
 from run_builder import US, edit_json, make_run
 
+from wcrt.builtin import io
 from wcrt.model.units import format_us
 from wcrt.readers import read_all
-from wcrt.report import page, sheets, theme
+from wcrt.report import page
+from wcrt.report.charts import theme
 from wcrt.report.section import Figure
-from wcrt.report.sections import io
-from wcrt.stats.survey import Survey
+from wcrt.report.tables import summaries
+from wcrt.stats.analysis import Analysis
 
 HOLDS, FAILS, UNJUDGED = "holds", "does not hold", "cannot be judged here"
 
@@ -70,7 +72,7 @@ class Study:
 
     @property
     def sections(self):
-        return {section.title: section for section in io.sections(Survey(read_all([self.folder])))}
+        return {section.title: section for section in io.sections(Analysis(read_all([self.folder])))}
 
     def claim(self, words, where=""):
         """Our figures and the verdict."""
@@ -165,7 +167,7 @@ def test_every_chart_draws(study):
 
 def test_other_runs_get_no_section(tmp_path):
     make_run(tmp_path / "netio", [100, 200])
-    assert not list(io.sections(Survey(read_all([tmp_path]))))
+    assert not list(io.sections(Analysis(read_all([tmp_path]))))
 
 
 def test_traced_and_untraced_runs_are_no_repeats(study):
@@ -176,7 +178,7 @@ def test_traced_and_untraced_runs_are_no_repeats(study):
 
 
 def iops_by_title(runs):
-    found = {one.title: one.blocks[-1] for one in io.sections(Survey(runs)) if "File I/O" in one.title}
+    found = {one.title: one.blocks[-1] for one in io.sections(Analysis(runs)) if "File I/O" in one.title}
     return {title: [row[one.columns.index("IOPS")] for row in one.rows] for title, one in found.items()}
 
 
@@ -276,14 +278,14 @@ def test_a_claim_takes_the_longer_runs_and_says_so(study):
 def test_reads_are_not_ranked_against_writes(study, kernels):
     for kernel, (pattern, rate) in itertools.product(kernels, {"read": 9000, "write": 90}.items()):
         study.engine("sync", rate, rate, options={"pattern": pattern}, kernel=kernel)
-    survey = Survey(read_all([study.folder]))
-    pairs = [row[:2] for row in sheets.contrasts(survey, survey.leagues[0]).rows]
+    analysis = Analysis(read_all([study.folder]))
+    pairs = [row[:2] for row in summaries.contrasts(analysis, analysis.measurements[0]).rows]
     assert len(pairs) == 2 * (len(kernels) - 1)
     assert all(new.removeprefix("rt") == old.removeprefix("stock") for new, old in pairs)
-    worst_cases = page.render(survey).partition('<section id="worst-cases">')[2].partition("</section>")[0]
+    worst_cases = page.render(analysis).partition('<section id="worst-cases">')[2].partition("</section>")[0]
     assert "<figure>" not in worst_cases
     assert worst_cases.count('<span class="badge') == len(pairs)
-    assert all(format_us(run.headline.distribution.max_ns) in worst_cases for run in survey.runs)
+    assert all(format_us(run.jobs.distribution.max_ns) in worst_cases for run in analysis.runs)
 
 
 @pytest.mark.parametrize(("batches", "given"), [((2, 32), False), ((1, 1), True)])

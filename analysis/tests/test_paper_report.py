@@ -8,19 +8,20 @@ import polars as pl
 import pytest
 from run_builder import BOOT_NS, MS, US, edit_json, event_line, write_chunks, write_json
 
+from wcrt.builtin import paper
+from wcrt.builtin.claims import Standing, judge_all
+from wcrt.builtin.paper import anatomy, contention, locks
+from wcrt.builtin.paper.allocations import thinned
+from wcrt.builtin.paper.counts import SWITCHES, counted_per_row
+from wcrt.builtin.paper.experiments import Evidence
+from wcrt.builtin.paper.judges import CLAIMS
 from wcrt.model.errors import WcrtError
 from wcrt.readers import read, read_all
-from wcrt.report import page, theme
-from wcrt.report.claims import Standing, judge_all
-from wcrt.report.counts import SWITCHES, counted_per_row
+from wcrt.report import page
+from wcrt.report.charts import theme
 from wcrt.report.section import Figure
-from wcrt.report.sections import locks, paper
-from wcrt.report.sections.allocations import thinned
-from wcrt.report.sections.paper.evidence import Evidence
-from wcrt.report.sections.paper.judges import CLAIMS
-from wcrt.report.sheet import Sheet
-from wcrt.stats import anatomy, contention
-from wcrt.stats.survey import Survey
+from wcrt.report.tables.sheet import Sheet
+from wcrt.stats.analysis import Analysis
 
 MB = 1 << 20
 WRITER, WORKERS = 20, (11, 12, 13, 14)
@@ -191,7 +192,7 @@ def test_nothing_is_concluded_from_threads_that_do_not_contend(tmp_path, written
     for path in make_paper(tmp_path).glob("mutex-*/run.json"):
         path.write_text(path.read_text().replace(written, instead))
     assert unjudged(tmp_path) == {claim.statement for claim in CLAIMS if "mutex" in claim.statement}
-    (section,) = locks.sections(Survey(read_all([tmp_path])))
+    (section,) = locks.sections(Analysis(read_all([tmp_path])))
     assert told in section.headlines[0]
 
 
@@ -230,13 +231,13 @@ def test_anatomy_counts_only_its_own_process_between_the_marks(tmp_path):
 def test_a_run_cut_short_costs_only_its_claim_and_its_figure(tmp_path):
     (make_paper(tmp_path) / "stress/end.json").unlink()
     assert unjudged(tmp_path) == {"Time follows size, with no drift"}
-    (section,) = paper.sections(Survey(read_all([tmp_path])))
+    (section,) = paper.sections(Analysis(read_all([tmp_path])))
     assert sum(isinstance(block, Figure) for block in section.blocks) == 6
     assert section.blocks[-1].startswith("Figure 7 cannot be drawn. Its run of alloc is invalid.")
 
 
 def test_the_page_has_seven_figures_and_reports_failing_claims(tmp_path):
-    html = page.render(Survey(read_all([make_paper(tmp_path, planted=False)])))
+    html = page.render(Analysis(read_all([make_paper(tmp_path, planted=False)])))
     assert all(f'"Figure {number}. ' in html for number in range(1, 8))
     assert html.count('class="badge does-not-hold"') == len(CLAIMS)
     assert "the time drifts by +" in html
@@ -245,7 +246,7 @@ def test_the_page_has_seven_figures_and_reports_failing_claims(tmp_path):
 def test_other_studies_get_no_paper_section(tmp_path):
     for path in make_paper(tmp_path).glob("*/study.json"):
         edit_json(path, study="mine")
-    assert not list(paper.sections(Survey(read_all([tmp_path]))))
+    assert not list(paper.sections(Analysis(read_all([tmp_path]))))
 
 
 @pytest.mark.parametrize(("middle_starts_ns", "inverted"), [(10, 1), (6 * MS, 0)])
@@ -277,7 +278,7 @@ def test_thinning_keeps_the_outlier():
 
 @theme.unchecked()
 def paper_section(*folders, baseline=()):
-    (section,) = paper.sections(Survey(read_all(folders), baseline=read_all(baseline)))
+    (section,) = paper.sections(Analysis(read_all(folders), baseline=read_all(baseline)))
     return section
 
 

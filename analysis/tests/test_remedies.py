@@ -6,9 +6,10 @@ import pytest
 from run_builder import MS, US, edit_json, make_run, write_chunks
 
 from wcrt.readers import read, read_all
-from wcrt.report import export, remedies
-from wcrt.stats.remedies import backlog_grows
-from wcrt.stats.survey import Survey
+from wcrt.report import export
+from wcrt.report.tables import remedy_trials
+from wcrt.stats.analysis import Analysis
+from wcrt.stats.trials import backlog_grows
 
 CYCLES = 2000
 
@@ -45,16 +46,16 @@ def tried(tmp_path):
 
 
 def test_remedies_are_ranked_and_a_growing_backlog_disqualifies(tried):
-    survey = Survey(read_all([tried]))
-    results = [(one["remedy"], one["result"]) for one in export.survey_json(survey)["remedies"]]
+    analysis = Analysis(read_all([tried]))
+    results = [(one["remedy"], one["result"]) for one in export.analysis_json(analysis)["remedies"]]
     assert results == [
         ("good", "better"),
         ("useless", "cannot tell"),
         ("harmful", "worse"),
         ("too good", "disqualified"),
     ]
-    assert "yet to be confirmed" in remedies.sentence(survey.proofs[0])
-    assert [group.variant for group in survey.groups] == ["netio"]
+    assert "yet to be confirmed" in remedy_trials.sentence(analysis.proofs[0])
+    assert [group.variant for group in analysis.groups] == ["netio"]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,7 @@ def test_remedies_are_ranked_and_a_growing_backlog_disqualifies(tried):
 def test_the_winner_stands_or_falls_by_fresh_runs(tried, stall_ns, words):
     trial(tried, "confirmation", None, 20 * MS)
     trial(tried, "confirmation", "good", stall_ns, np.full(200, 10))
-    assert words in remedies.sentence(Survey(read_all([tried])).proofs[0])
+    assert words in remedy_trials.sentence(Analysis(read_all([tried])).proofs[0])
 
 
 @pytest.mark.parametrize(
@@ -90,7 +91,7 @@ def empty_attempt(folder, remedy):
 
 
 def rows_by_change(folder):
-    (sheet,) = remedies.sheets(Survey(read_all([folder])).proofs[0])
+    (sheet,) = remedy_trials.sheets(Analysis(read_all([folder])).proofs[0])
     return {row[0]: dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows}
 
 
@@ -109,4 +110,4 @@ def test_an_empty_attempt_is_shown_but_is_no_repeat(tried):
 def test_an_empty_attempt_does_not_make_a_trial_whole(tried):
     shutil.rmtree(tried / "trial-None-5")
     empty_attempt(tried, None)
-    assert not any(one.is_whole for one in Survey(read_all([tried])).proofs[0].trials)
+    assert not any(one.is_whole for one in Analysis(read_all([tried])).proofs[0].trials)

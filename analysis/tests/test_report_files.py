@@ -10,14 +10,15 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from run_builder import MS, US, add_cyclictest, edit_json, make_run, responses
-from wcrt_command import refusal, wcrt
+from wcrt.command import refusal, wcrt
 
 from wcrt import report
 from wcrt.readers import read, read_all
-from wcrt.report import league_charts, page
-from wcrt.report.binning import shared_bins
+from wcrt.report import page
+from wcrt.report.charts import side_by_side
+from wcrt.report.charts.binning import shared_bins
 from wcrt.report.files import write_atomically
-from wcrt.stats.survey import Survey
+from wcrt.stats.analysis import Analysis
 from wcrt.stats.timeline import timeline
 
 FORMULA = '=HYPERLINK("x") | <b>[bold]\x1b[2J'
@@ -44,7 +45,7 @@ def test_every_command_says_that_time_is_emulated(emulated, command):
 
 
 def test_a_narrow_terminal_loses_no_figure(tmp_path, monkeypatch):
-    monkeypatch.setattr("wcrt.report.terminal._WIDTH_IN_A_PIPE", 30)
+    monkeypatch.setattr("wcrt.report.text.terminal._WIDTH_IN_A_PIPE", 30)
     words = wcrt("compare", make_run(tmp_path, [7 * US] * 12_344 + [123_456 * US])).out.split()
     assert {"123,456", "12,345", "Samples"} <= set(words)
 
@@ -60,8 +61,8 @@ def test_one_outlier_among_a_million_is_drawn(tmp_path):
     durations = responses(np.random.default_rng(0), 1_000_000, stalls=0)
     durations[654_321] = 80 * MS
     run = read(make_run(tmp_path / "run", durations))
-    assert (654_321 * MS, 80 * MS) in timeline(run.headline).peaks.rows()
-    assert shared_bins([run.headline.distribution]).counts(run.headline.distribution).sum() == 1_000_000
+    assert (654_321 * MS, 80 * MS) in timeline(run.jobs).peaks.rows()
+    assert shared_bins([run.jobs.distribution]).counts(run.jobs.distribution).sum() == 1_000_000
     report.write([run], tmp_path / "plot.svg")
     bars = [
         shape.get("d").replace("h", ",").replace("v", ",").strip("MZ").split(",")
@@ -127,10 +128,10 @@ def test_help_needs_no_heavy_import():
 def test_the_title_names_every_workload_but_the_yardstick(tmp_path):
     make_run(tmp_path / "a", [US])
     add_cyclictest(make_run(tmp_path / "b", []), [9 * US])
-    assert page.title(Survey(read_all([tmp_path]))) == "Worst-case response time of netio"
+    assert page.title(Analysis(read_all([tmp_path]))) == "Worst-case response time of netio"
     other = make_run(tmp_path / "c", [US]) / "run.json"
     other.write_text(other.read_text().replace('"netio"', '"pi"').replace("response time", "time of a run"))
-    assert page.title(Survey(read_all([tmp_path]))) == "Worst cases of netio and pi"
+    assert page.title(Analysis(read_all([tmp_path]))) == "Worst cases of netio and pi"
 
 
 def texts_in(picture):
@@ -151,8 +152,10 @@ def test_a_picture_says_when_probes_slowed_its_runs(tmp_path, probes):
 
 
 def test_labelled_bars_take_the_colours_of_their_histograms(tmp_path):
-    survey = Survey([replace(read(make_run(tmp_path / name, [US])), label=name) for name in ("stock", "rt")])
-    bars = league_charts.ranking(survey, survey.leagues[0]).layer[0]
+    analysis = Analysis(
+        [replace(read(make_run(tmp_path / name, [US])), label=name) for name in ("stock", "rt")]
+    )
+    bars = side_by_side.ranking(analysis, analysis.measurements[0]).layer[0]
     assert list(bars.data["series"]) == bars.encoding.color.to_dict()["scale"]["domain"] == ["stock", "rt"]
 
 

@@ -6,17 +6,17 @@ import pytest
 from run_builder import MS, US, edit_json, make_run
 
 from wcrt.readers import read_all
-from wcrt.report import league_charts, theme
+from wcrt.report.charts import side_by_side, theme
 from wcrt.report.sections import distributions, overview, validity, verdicts
-from wcrt.stats.survey import Survey
+from wcrt.stats.analysis import Analysis
 
 
 def surveyed(folder):
-    return Survey(read_all([folder]))
+    return Analysis(read_all([folder]))
 
 
-def headlines(survey):
-    (section,) = overview.sections(survey)
+def headlines(analysis):
+    (section,) = overview.sections(analysis)
     return section.headlines
 
 
@@ -45,9 +45,9 @@ def test_the_page_tells_of_every_miss_that_check_counts(tmp_path, plant):
     make_run(tmp_path / "a", [MS] * 6000, period_ns=100 * MS)
     assert headlines(surveyed(tmp_path))[-1].startswith("Met. The worst")
     plant(tmp_path)
-    survey = surveyed(tmp_path)
-    assert "The deadline is 100 ms: 1 of 2 missed it; 1 of 2 met it." in headlines(survey)
-    (section,) = verdicts.sections(survey)
+    analysis = surveyed(tmp_path)
+    assert "The deadline is 100 ms: 1 of 2 missed it; 1 of 2 met it." in headlines(analysis)
+    (section,) = verdicts.sections(analysis)
     assert [row[1] for sheet in section.blocks for row in sheet.rows] == ["met", "missed"]
 
 
@@ -61,22 +61,24 @@ def test_beside_real_time_each_headline_and_title_says_if_it_is_emulated(tmp_pat
     make_run(tmp_path / "a", [111 * US], time="instruction-counted")
     assert not any("emulated" in sentence for sentence in headlines(surveyed(tmp_path)))
     make_run(tmp_path / "b", [222 * US])
-    survey = surveyed(tmp_path)
-    marks = [("111 µs" in one, one.startswith("In emulated time: ")) for one in headlines(survey)]
+    analysis = surveyed(tmp_path)
+    marks = [("111 µs" in one, one.startswith("In emulated time: ")) for one in headlines(analysis)]
     assert sorted(marks) == [(False, False)] * 2 + [(True, True)] * 2
     titles = ["netio: response time (emulated time)", "netio: response time"]
-    assert [league_charts.ranking(survey, league).title for league in survey.leagues] == titles
-    assert [section.title for section in distributions.sections(survey)] == titles
+    assert [
+        side_by_side.ranking(analysis, measurement).title for measurement in analysis.measurements
+    ] == titles
+    assert [section.title for section in distributions.sections(analysis)] == titles
 
 
 def test_an_empty_attempt_costs_no_plot_and_is_no_dot_at_zero(tmp_path):
     for name, durations in {"a": [100 * US, 700 * US], "a-cut": [], "b": [100 * US, 800 * US]}.items():
         make_run(tmp_path / name, durations, variant="netio")
-    survey = surveyed(tmp_path)
-    (section,) = distributions.sections(survey)
+    analysis = surveyed(tmp_path)
+    (section,) = distributions.sections(analysis)
     (plot,) = section.blocks[-2].chart.concat
     assert plot.title.text == "stock, netio (1 run left no samples)"
-    ranking = theme.spec(league_charts.ranking(survey, survey.leagues[0]), emulated=False)
+    ranking = theme.spec(side_by_side.ranking(analysis, analysis.measurements[0]), emulated=False)
     assert {row["us"] for rows in ranking["datasets"].values() for row in rows} == {700, 800}
 
 

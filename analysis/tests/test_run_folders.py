@@ -1,6 +1,7 @@
 import gzip
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from run_builder import MS, US, add_writes, edit_json, make_run, responses
-from wcrt_command import kinds, refusal, stats_of, wcrt
+from wcrt.command import kinds, refusal, stats_of, wcrt
 
 from wcrt.readers import read
 
@@ -50,7 +51,7 @@ def test_a_run_killed_at_any_byte_gives_whole_rows_only(tmp_path_factory, cut, c
     (run / "end.json").unlink()
     last = max((run / "samples/cycles").iterdir())
     last.write_bytes(last.read_bytes()[:cut] + (b"\0" * 99 if zeros and not compress else b""))
-    kept = read(run).headline.rows()["duration_ns"].to_list()
+    kept = read(run).jobs.rows()["duration_ns"].to_list()
     assert len(kept) >= 30 and kept == raw[: len(kept)]
     assert stats_of(run)["cut_short"]
 
@@ -84,7 +85,7 @@ def test_unknown_keys_and_columns_are_ignored(tmp_path):
     run = make_run(tmp_path, [5000])
     edit_json(run / "run.json", novelty={"a": 1})
     (run / FIRST_CHUNK).write_text("start_ns,duration_ns,colour,status,wake_ns\n1,5000,red,0,7\n")
-    assert read(run).headline.rows().row(0) == (1, 5000, 0, 7)
+    assert read(run).jobs.rows().row(0) == (1, 5000, 0, 7)
 
 
 @pytest.mark.parametrize(
@@ -170,3 +171,22 @@ def test_an_older_runs_arguments_are_concealed_on_reading(tmp_path):
     ended = wcrt("compare", run, "--json", "-o", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "hunter2" not in ended.out + page and "--function f -- ./prog args:" in page
+
+
+def test_a_stored_run_of_format_2_opens_whole():
+    tasks = wcrt("stats", STORED.with_name("format-2"), "--json").json
+    found = {one["task"]: (one["samples"], one["misses"], one["period_us"]) for one in tasks}
+    assert found == {
+        "control": (400, 0, 1000),
+        "sensor": (100, 0, 4000),
+        "logger": (10, None, None),
+        "planner": (20, 1, 10_000),
+    }
+    assert not {"damaged", "damaged-trace"} & kinds(tasks[0])
+
+
+def test_a_changed_digit_shows_in_format_2(tmp_path):
+    chunk = shutil.copytree(STORED.with_name("format-2"), tmp_path / "run") / "samples/cycles-5/000001.csv.gz"
+    text = gzip.decompress(chunk.read_bytes()).decode()
+    chunk.write_bytes(gzip.compress(re.sub(r",15(\d{6}),", r",5\1,", text, count=1).encode()))
+    assert "does not add up" in refusal("check", tmp_path / "run")

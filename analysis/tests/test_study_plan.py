@@ -1,13 +1,18 @@
+import functools
 import itertools
+import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wcrt.changes.offer import Offer
 from wcrt.model.errors import WcrtError
-from wcrt.study import definition
-from wcrt.study.plan import make_plan, reboots
+from wcrt.study import definition, plan
+from wcrt.study.plan import reboots, script_of
 
+PROBES = Path(__file__).parents[2] / "probes"
 STUDY = """
 deadline = "1ms"
 repeats = 3
@@ -27,6 +32,23 @@ engines = ["sync", "uring"]
 options = { period = "1ms", cycles = 1000, durable = true }
 quick = { cycles = 10 }
 """
+
+
+@pytest.fixture(scope="module", autouse=True)
+def built(bin_dir):
+    pass
+
+
+@functools.cache
+def offer_of(name):
+    described = subprocess.run([PROBES / f"{name}.sh", "--describe"], capture_output=True, check=True)
+    return Offer.model_validate_json(described.stdout)
+
+
+def make_plan(study, kernels, **settings):
+    scripts = [script_of(workload) for workload in study.workloads]
+    known = {one: offer_of(one.name if (PROBES / f"{one.name}.sh").exists() else "netio") for one in scripts}
+    return plan.make_plan(study, kernels, known, **settings)
 
 
 def load(tmp_path, text, encoding="utf-8"):
@@ -74,10 +96,15 @@ def test_the_built_in_studies_have_plans(name):
         ("repeats", "repeat", "did you mean 'repeats'"),
         ("= 3\nloads", "= 0\nloads", "repeats: .* greater than"),
         ('deadline = "1ms"', 'deadline = "1"', "deadline: .* a unit"),
-        ('"disk"', '"heavy"', r"loads\[2\]"),
+        ('"disk"', '"heavy"', "load cannot be 'heavy'"),
         ('"uring"', '"sync"', "listed twice"),
         ('"netio"', '"../x"', r"workloads\[1\].script: '../x' is not a name"),
         ("durable = true", 'out = "x"', "sets 'out' itself"),
+        ("cycles = 1000", "cylces = 50", "no option 'cylces' .did you mean 'cycles'"),
+        ("{ cycles = 10 }", "{ cylces = 10 }", "no option 'cylces'"),
+        ('"uring"', '"libaio"', "io cannot be 'libaio'"),
+        ("durable = true", 'durable = "yes"', "takes true or false"),
+        ('"netio"', '"cyclictest"', "has no engines"),
         ("[[workloads]]", "[[workloads]", "line 14"),
         ("quick = { cycles = 10 }", 'copy = "absent"', "cannot copy"),
         ("quick = { cycles = 10 }", STUDY[STUDY.index("[[") :], "give each a label"),
@@ -110,3 +137,21 @@ def test_a_rebuilt_program_is_another_run(tmp_path):
     assert not names("old") & names("new")
     with pytest.raises(WcrtError, match="same name"):
         load(tmp_path, STUDY + 'copy = ["program", "new/program"]')
+
+
+@pytest.mark.parametrize(
+    ("script", "flag"), [("iobench", "engine"), ("tiffgen", "io"), ("echobench", "backend")]
+)
+def test_engines_set_each_workloads_own_flag(tmp_path, script, flag):
+    (job,) = make_plan(
+        load(tmp_path, f'repeats = 1\n[[workloads]]\nscript = "{script}"\nengines = "uring"'), ["rt"]
+    )
+    assert f"--{flag}=uring" in job.flags
+
+
+def test_the_order_of_options_changes_no_run(tmp_path):
+    turned = STUDY.replace('period = "1ms", cycles = 1000', 'cycles = 1000, period = "1ms"')
+    first, second = (
+        {job.order for job in make_plan(load(tmp_path, text), ["rt"])} for text in (STUDY, turned)
+    )
+    assert first == second

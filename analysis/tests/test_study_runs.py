@@ -10,14 +10,14 @@ from pathlib import Path
 
 import pytest
 from fake_board import study as study
-from wcrt_command import wcrt
+from wcrt.command import wcrt
 
 from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
-from wcrt.stats.survey import Survey
-from wcrt.study import transfer
-from wcrt.study.board import Board
-from wcrt.study.connection import Answer
+from wcrt.stats.analysis import Analysis
+from wcrt.targets import transfer
+from wcrt.targets.board import Board
+from wcrt.targets.connection import Answer
 
 
 def test_odd_words_stay_text_and_lost_connections_are_made_again(study):
@@ -45,7 +45,7 @@ def test_a_study_killed_at_any_moment_resumes_and_measures_nothing_twice(study):
             assert not any(run.cut_short for run in study.runs())
     output, status = study.finish(cycles=300)
     assert status == 0, output
-    assert [run.headline.distribution.samples for run in study.runs()] == [300] * 4
+    assert [run.jobs.distribution.samples for run in study.runs()] == [300] * 4
     assert len(list(study.board.glob("runs/*"))) == 4
     assert not list(study.out.glob("runs/.*"))
 
@@ -91,11 +91,11 @@ def test_this_machine_is_a_target_and_changed_settings_are_not_pooled(study):
     assert {run.deadline_ns for run in study.runs()} == {7_000_000}
 
     study.finish(target="local", cycles=20)
-    groups = Survey(study.runs()).groups
+    groups = Analysis(study.runs()).groups
     assert sorted(group.distribution.samples for group in groups) == [40, 40]
     assert "Left out 4 runs that the study no longer has" in wcrt("compare", study.out).out
     assert "Nothing is left" in study.finish(target="local", head='name = "renamed"')[0]
-    assert [len(group.runs) for group in Survey(study.runs()).groups] == [2, 2]
+    assert [len(group.runs) for group in Analysis(study.runs()).groups] == [2, 2]
 
 
 def test_a_board_that_booted_another_kernel_is_caught():

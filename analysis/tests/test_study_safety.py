@@ -10,11 +10,11 @@ import pytest
 from fake_board import STUDY
 from fake_board import study as study
 from run_builder import MS, US, edit_json, make_run
-from wcrt_command import wcrt
+from wcrt.command import wcrt
 
 from wcrt.readers import read_all
-from wcrt.stats.survey import Survey
-from wcrt.study import payload
+from wcrt.stats.analysis import Analysis
+from wcrt.targets import payload
 
 ONE_ENGINE = STUDY.replace('engines = ["sync", "uring"]\n', "").replace("repeats = 2", "repeats = 1")
 ATTACHED = """
@@ -146,7 +146,7 @@ def test_a_whole_run_clears_a_cut_attempt_but_not_its_misses(
     assert wcrt("check", tmp_path).status != 0
     make_run(tmp_path / "whole", [400 * US] * 6000, **alike)
     assert [one["verdict"] for one in wcrt("check", tmp_path, "--json").json] == [verdict]
-    (group,) = Survey(read_all([tmp_path])).groups
+    (group,) = Analysis(read_all([tmp_path])).groups
     assert len(group.repeats) == (2 if verdict == "inconclusive" else 1)
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from wcrt.builtin.io.welch import holm, welch
 from wcrt.stats.rates import Spread
-from wcrt.stats.welch import holm, welch
 
 
 @pytest.mark.parametrize("seed", range(5))

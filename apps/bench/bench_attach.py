@@ -25,7 +25,7 @@ def compare(card: Scorecard, guest: Guest, loop: Path, cpus: int, habit: str) ->
     output = (run / "log.txt").read_text()
     own = programs.own_cycles(output)
     errors_us = programs.estimate_errors_ns(run, output) / 1000
-    own_ns, estimated_ns = (own["end"] - own["release"]).max(), read(run).headline.distribution.max_ns
+    own_ns, estimated_ns = (own["end"] - own["release"]).max(), read(run).jobs.distribution.max_ns
     print(
         f"{cpus} cores and threads, {habit}: errors from {errors_us.min():.1f} to {errors_us.max():.1f} µs, "
         f"worst case {estimated_ns / 1000:.0f} µs, its own {own_ns / 1000:.0f}"

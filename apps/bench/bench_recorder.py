@@ -32,7 +32,7 @@ def additions(card: Scorecard, folder: Path) -> None:
 def long_run(card: Scorecard, folder: Path, cycles: int) -> float:
     """Returns the bytes that it held, resident and in tmpfs."""
     ((worst_ns, misses, resident, spooled),) = numbers_from(built("long_run"), folder / str(cycles), cycles)
-    table = read(folder / str(cycles)).headline
+    table = read(folder / str(cycles)).jobs
     assert table.totals
     wrong = [
         table.distribution.samples != cycles,

@@ -31,9 +31,9 @@ def compare_wakeups(card: Scorecard, guest: Guest, folder: Path, load: str) -> N
     ours, theirs = [], []
     for seed in SEEDS:
         flags = [*SAME, "--load", load, "--load-seed", seed]
-        cycles = read(guest.measure("netio", flags + NETIO, folder)).headline
+        cycles = read(guest.measure("netio", flags + NETIO, folder)).jobs
         ours.append(Distribution.of(cycles.rows("wake_ns")["wake_ns"]))
-        theirs.append(read(guest.measure("cyclictest", flags, folder)).headline.distribution)
+        theirs.append(read(guest.measure("cyclictest", flags, folder)).jobs.distribution)
     for name, percent in (("median", 50), ("99th percentile", 99)):
         netio, cyclictest = (percentile_ns(pool(runs), percent) for runs in (ours, theirs))
         what = f"Load {load}, {name}: netio {netio / 1000:.1f} µs, cyclictest {cyclictest / 1000:.1f} µs"
@@ -43,7 +43,7 @@ def compare_wakeups(card: Scorecard, guest: Guest, folder: Path, load: str) -> N
 def price_probes(card: Scorecard, guest: Guest, folder: Path) -> None:
     def measured(level: str) -> tuple[float, str]:
         run = guest.measure("netio", ["--period", "2ms", "--cycles", "200", "--probes", level], folder)
-        return read(run).headline.distribution.percentile_ns(50) / 1000, (run / "log.txt").read_text()
+        return read(run).jobs.distribution.percentile_ns(50) / 1000, (run / "log.txt").read_text()
 
     bare_us, _ = measured("none")
     for level, kinds in (("events", 1), ("functions", 2)):

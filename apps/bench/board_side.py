@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wcrt.model.boot import Boot
-from wcrt.study.targets import Emulated
+from wcrt.targets.kinds import Emulated
 
 TOP = Path(__file__).resolve().parents[2]
 sys.path += [str(TOP / "analysis/bench"), str(TOP / "probes/tests"), str(TOP)]

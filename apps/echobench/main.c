@@ -16,7 +16,7 @@ static const char *const backend_names[] = { "epoll", "uring", NULL };
 static echo_backend *const backends[] = { echo_epoll, echo_uring };
 
 static const struct option_spec options[] = {
-	CHOICE("backend", &backend, backend_names, "of its own server; unset, epoll"),
+	ENGINE("backend", &backend, backend_names, "of its own server; unset, epoll"),
 	COUNT("connections", &config.connections, 1, 16384, "each has one message under way"),
 	SIZE("payload", &config.payload, 1, 16 << 20, "bytes in a message"),
 	COUNT("round-trips", &config.round_trips, 1, INT64_C(1) << 40, "in all; unset, 100000"),

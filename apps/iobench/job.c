@@ -33,7 +33,8 @@ static const char *const patterns[] = { "randread", "read", "randwrite", "write"
 static const char *const caches[] = { "warm", "cold", NULL };
 
 static const struct option_spec options[] = {
-	CHOICE("engine", &engine, engine_names, "unset, sync"),
+	ENGINE("engine", &engine, engine_names, "unset, sync"),
+	REMEDY("io-uring", "io_uring", "engine=uring", "copy"),
 	CHOICE("pattern", &pattern, patterns, "unset, randread"),
 	CHOICE("copy", &copy, copy_names, "copy the file, instead of --engine and --pattern"),
 	TEXT("file", &job.path, "PATH", "a file or block device; made if it is missing"),

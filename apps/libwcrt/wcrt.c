@@ -13,6 +13,7 @@
 
 #define STREAM_ROWS (1 << 15)
 #define LONGEST_NAME 24
+#define LONGEST_TASK_NAME 100
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 enum { THREAD = FIRST_COLUMN, STATUS, WAKE_NS };
@@ -20,13 +21,24 @@ enum state { UNUSED, UNAVAILABLE, RECORDING };
 
 struct wcrt_task {
 	struct stream *stream;
+	const struct table_spec *spec;
 	struct cycle cycle;
 	pid_t tid;
 	bool begun;
 };
 
 static _Atomic enum state state;
-static struct table *table;
+static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
+
+/* The first is that of wcrt_add_task(), and counts only once it is used. */
+static struct named_task {
+	char name[LONGEST_TASK_NAME + 1];
+	struct table_spec spec;
+	struct table *table;
+	bool is_used;
+} tasks[WCRT_MAX_TASKS + 1] = { { .name = "cycles" } };
+static int task_count = 1, used_count;
+
 static struct table_spec spec = {
 	.name = "cycles",
 	.measures = "response time",
@@ -84,7 +96,9 @@ static int declare_table(const struct wcrt_config *config)
 		if (declare_phase(i, config->phases[i]))
 			return -1;
 	options_add(options);
-	table = recorder_table(&spec);
+	spec.only_if_used = true;
+	tasks->spec = spec;
+	tasks->table = recorder_table(&spec);
 	return 0;
 }
 
@@ -156,24 +170,71 @@ int wcrt_start(const struct wcrt_config *config)
 	return 0;
 }
 
-struct wcrt_task *wcrt_add_task(void)
+static struct named_task *find_or_declare(const char *name, int64_t period_ns, int64_t deadline_ns)
 {
-	struct wcrt_task *task;
+	struct named_task *named = tasks;
 
-	if (state != RECORDING) {
-		stop_because(
-			"wcrt_add_task was called with no run under way (call wcrt_start first)");
+	while (named < tasks + task_count && strcmp(named->name, name))
+		named++;
+	if (used_count == WCRT_MAX_TASKS && (named == tasks + task_count || !named->is_used)) {
+		stop_because("a run holds at most %d tasks (let some share a name)",
+			     WCRT_MAX_TASKS);
 		return NULL;
 	}
-	task = allocate(sizeof(*task));
-	if (!task || rt_enrol(gettid(), "task") ||
-	    !(task->stream = recorder_stream(table, STREAM_ROWS))) {
+	if (named == tasks + task_count) {
+		task_count++;
+		strcpy(named->name, name);
+		named->spec = spec;
+		named->spec.task = named->name;
+		named->spec.only_if_used = false;
+		named->spec.period_ns = period_ns;
+		named->spec.deadline_ns = deadline_ns;
+		named->table = recorder_table(&named->spec);
+	} else if (named->spec.period_ns != period_ns || named->spec.deadline_ns != deadline_ns) {
+		stop_because("the task %s has another period or deadline (give each its own name)",
+			     name);
+		return NULL;
+	}
+	used_count += !named->is_used;
+	named->is_used = true;
+	return named;
+}
+
+static struct wcrt_task *join(struct named_task *named)
+{
+	struct wcrt_task *task = named ? allocate(sizeof(*task)) : NULL;
+
+	if (!task || rt_enrol(gettid(), "task", named->name) ||
+	    !(task->stream = recorder_stream(named->table, STREAM_ROWS))) {
 		free(task);
 		return NULL;
 	}
+	task->spec = &named->spec;
 	task->tid = gettid();
 	rt_enrol_memory(task->tid);
 	return task;
+}
+
+struct wcrt_task *wcrt_add_named_task(const char *name, int64_t period_ns, int64_t deadline_ns)
+{
+	struct named_task *named = NULL;
+
+	pthread_mutex_lock(&adding);
+	if (state != RECORDING)
+		stop_because("a task was added with no run under way (call wcrt_start first)");
+	else if (!name || !*name || strlen(name) > LONGEST_TASK_NAME)
+		stop_because("a task needs a name of 1 to %d bytes", LONGEST_TASK_NAME);
+	else if (period_ns < 0 || deadline_ns < 0)
+		stop_because("the period and deadline of the task %s cannot be negative", name);
+	else
+		named = find_or_declare(name, period_ns, deadline_ns ?: period_ns);
+	pthread_mutex_unlock(&adding);
+	return join(named);
+}
+
+struct wcrt_task *wcrt_add_task(void)
+{
+	return wcrt_add_named_task(tasks->name, spec.period_ns, spec.deadline_ns);
 }
 
 int64_t wcrt_now(void)
@@ -217,7 +278,7 @@ static void end_cycle(struct wcrt_task *task, enum span_status status)
 	row = task->cycle.row;
 	row[STATUS] = status;
 	row[DURATION_NS] = span_duration(cycle_mark(&task->cycle) - row[START_NS], status,
-					 spec.period_ns, spec.deadline_ns);
+					 task->spec->period_ns, task->spec->deadline_ns);
 	stream_put(task->stream, row);
 	task->begun = false;
 }

@@ -25,6 +25,7 @@ extern "C" {
 #endif
 
 #define WCRT_MAX_PHASES 12
+#define WCRT_MAX_TASKS 64
 
 /* Zero it, then set what you need. The strings are copied. */
 struct wcrt_config {
@@ -44,6 +45,12 @@ int wcrt_start(const struct wcrt_config *config);
 
 /* Enters the calling thread in the run. The result is that thread's alone, or NULL on failure. */
 struct wcrt_task *wcrt_add_task(void);
+
+/*
+ * The same, for a task with its own period and deadline, each 0 as in wcrt_config. Threads that
+ * give the same name share a task. NULL also past WCRT_MAX_TASKS.
+ */
+struct wcrt_task *wcrt_add_named_task(const char *name, int64_t period_ns, int64_t deadline_ns);
 
 /* CLOCK_MONOTONIC in nanoseconds: the clock of every time here. */
 int64_t wcrt_now(void);

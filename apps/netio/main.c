@@ -41,6 +41,7 @@ static const struct option_spec options[] = {
 		 "a cycle fails when the server is silent this long"),
 	CHOICE("write", &write_mode, write_modes,
 	       "open the file in each cycle, keep it open, or use a writer thread"),
+	REMEDY("writer-thread", "a writer thread", "write=buffered", ""),
 	{ 0 },
 };
 

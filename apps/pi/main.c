@@ -21,6 +21,7 @@ static const char *const sharings[] = { "mutex", "inherit", "slots", NULL };
 static const struct option_spec options[] = {
 	COUNT("threads", &team.threads, 1, MOST_THREADS, "that share the terms; unset, 4"),
 	COUNT("terms", &team.terms, 1, 1000000000, "in each run"),
+	REMEDY("priority-inheritance", "priority inheritance", "sharing=inherit", ""),
 	CHOICE("sharing", &team.sharing, sharings,
 	       "a mutex, one with priority inheritance, or a sum for each thread"),
 	TEXT("priorities", &priority_list, "LIST", "one for each thread, 0 for normal: 0,10,20,30"),

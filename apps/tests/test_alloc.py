@@ -23,7 +23,7 @@ def alloc(run_app, tmp_path):
         done = run_app("alloc", *args, "--file", f"{name}.txt", "--out", name)
         assert done.returncode == 0, done.stderr
         lines = (tmp_path / f"{name}.txt").read_text().splitlines()
-        return read(tmp_path / name).headline.rows(), [tuple(map(int, line.split())) for line in lines]
+        return read(tmp_path / name).jobs.rows(), [tuple(map(int, line.split())) for line in lines]
 
     return run
 
@@ -110,7 +110,7 @@ def test_a_refused_malloc_fails_the_run_and_says_why(run_app, tmp_path, process)
     assert done.returncode == 2
     assert "cannot allocate 400M" in done.stderr
     assert run.cut_short
-    assert run.headline.rows("status", "bytes").rows() == [(1, 400 * MB)]
+    assert run.jobs.rows("status", "bytes").rows() == [(1, 400 * MB)]
 
 
 @pytest.mark.parametrize("io", ["sync", "uring"])

@@ -69,7 +69,12 @@ def start(bin_dir, tmp_path, *flags):
     """Returns once the run is under way."""
     command = [bin_dir / "netio", *NORMAL, "--out", "run", *map(str, flags)]
     process = subprocess.Popen(
-        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        command,
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # nohup leaves it ignored
     )
     chunk = tmp_path / "run/samples/cycles/000001.csv"
     while not (chunk.exists() and chunk.stat().st_size):
@@ -150,7 +155,7 @@ def test_a_stop_of_300_ms_shows_in_the_worst_case_and_the_99th_percentile(bin_di
     # The machine may add a stall of its own, so the upper limit is loose.
     assert 298_000 <= figures["max_us"] <= 2 * stopped_us
     assert figures["p99_us"] >= 195_000
-    starts = read(tmp_path / "run").headline.rows("start_ns")["start_ns"]
+    starts = read(tmp_path / "run").jobs.rows("start_ns")["start_ns"]
     assert set(np.diff(starts)) == {MS}
 
 
@@ -174,7 +179,7 @@ def test_a_failing_server_gives_counted_misses_and_a_reconnect(run_app, tmp_path
     )
     assert done.returncode == 0
     run = read(tmp_path / "run")
-    rows = run.headline.rows("status", "duration_ns")
+    rows = run.jobs.rows("status", "duration_ns")
     failed = rows.filter(rows["status"] == 1)
     assert rows["status"][4] == 1
     assert run.ending.tables["cycles"].failed == len(failed) == 100 - len(server.sent)
@@ -316,7 +321,7 @@ def test_a_write_that_fails_midway_cuts_the_run_short(run_app, tmp_path, io, wri
     assert "cannot write f: File too large" in line
     run = read(tmp_path / "run")
     assert run.cut_short
-    assert 20 < run.headline.distribution.samples < 2000
+    assert 20 < run.jobs.distribution.samples < 2000
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
@@ -327,14 +332,14 @@ def test_a_signal_keeps_what_was_measured(bin_dir, tmp_path, ending):
     assert len(errors.splitlines()) == (ending != signal.SIGKILL)
     run = read(tmp_path / "run")
     assert run.cut_short
-    assert run.headline.distribution.samples > 0
+    assert run.jobs.distribution.samples > 0
 
 
 def test_a_reply_that_does_not_answer_its_request_ends_the_run(run_app, tmp_path):
     server = Server(lambda request: "answer" if request else "greet")
     done = run_app("netio", *NORMAL, *server.flags, "--cycles", 50, "--period", "1ms", "--out", "run")
     assert done.returncode == 2 and "must be an echo server" in done.stderr
-    assert read(tmp_path / "run").headline.rows("status")["status"].to_list() == [1]
+    assert read(tmp_path / "run").jobs.rows("status")["status"].to_list() == [1]
 
 
 @pytest.mark.parametrize(

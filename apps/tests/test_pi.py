@@ -7,8 +7,8 @@ import time
 import polars as pl
 import pytest
 
+from wcrt.builtin.paper import contention
 from wcrt.readers import read
-from wcrt.stats import contention
 
 ROUNDING = 1e-12
 
@@ -95,7 +95,7 @@ def test_threads_contend_on_several_cores_and_never_on_one(pi, needs_rt):
 def test_the_inversion_and_its_cure(pi, needs_rt, sharing, inverted):
     run, sums = pi("--runs", 10, "--inversion", "--hog", "1ms", "--sharing", sharing)
     high = next(thread.tid for thread in run.threads("task") if thread.name == "t2")
-    assert run.headline.name == "urgent"
+    assert run.jobs.name == "urgent"
     assert run.tables["waits"].rows("thread")["thread"].to_list() == [high] * 10
     assert contention.inversions(run) == inverted
     assert sums == pytest.approx([midpoint_rule(4000)] * 10, abs=ROUNDING)
@@ -104,7 +104,7 @@ def test_the_inversion_and_its_cure(pi, needs_rt, sharing, inverted):
 def test_no_row_is_lost_when_the_runs_outpace_the_recorder(pi):
     run, _ = pi("--runs", 20_000, "--threads", 1, "--terms", 1, "--cpu", min(os.sched_getaffinity(0)))
     assert {name: totals.lost for name, totals in run.ending.tables.items() if totals.lost} == {}
-    assert run.headline.rows("run")["run"].equals(pl.Series(range(20_000)))
+    assert run.jobs.rows("run")["run"].equals(pl.Series(range(20_000)))
 
 
 def test_an_interrupted_sum_is_neither_written_nor_timed(bin_dir, tmp_path):
@@ -116,7 +116,7 @@ def test_an_interrupted_sum_is_neither_written_nor_timed(bin_dir, tmp_path):
     run = read(tmp_path / "run")
     assert process.returncode == 128 + signal.SIGTERM
     assert run.cut_short
-    assert run.headline.distribution.samples == run.tables["threads"].distribution.samples == 0
+    assert run.jobs.distribution.samples == run.tables["threads"].distribution.samples == 0
     assert (tmp_path / "pi.out").read_text() == ""
 
 

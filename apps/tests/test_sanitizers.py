@@ -26,7 +26,7 @@ RUNS = [
 @pytest.fixture(scope="module", params=["address,undefined", "thread"])
 def sanitized(request):
     build = Path("../build") / f"sanitize-{request.param.partition(',')[0]}"
-    targets = ["unit-tests", *{str(build / words.split()[0]) for words in [*RUNS, "wcrt-tool"]}]
+    targets = ["unit-tests", *{str(build / words.split()[0]) for words in [*RUNS, "wcrt-trace"]}]
     flags = f"SANITIZE=-fsanitize={request.param} -fno-sanitize-recover=all"
     make = ["make", "-s", f"-j{os.cpu_count()}", "-C", APPS, f"BUILD={build}", "CFLAGS=-O1", flags]
     subprocess.run([*make, *targets], check=True)
@@ -84,13 +84,13 @@ def test_damaged_output_of_perf_is_read_or_refused(sanitized, tmp_path):
     for _ in range(int(os.environ.get("WCRT_FUZZ_ROUNDS", 60))):
         (tmp_path / "in").write_bytes(damaged(rng, perf_stream()))
         (tmp_path / "stalls").write_bytes(damaged(rng, b"9\n1 2 3\n2 2 9\n"))
-        prune = ["wcrt-tool", "prune", "in", "out", "256", "0", "stalls"]
+        prune = ["wcrt-trace", "prune", "in", "out", "256", "0", "stalls"]
         answers.append(sanitized(*prune, cwd=tmp_path, statuses=(0, 2), preexec_fn=already_told_to_end))
 
         (tmp_path / "symbols").write_bytes(
             damaged(rng, b"f100 T first\nf200 t second\na100 t late\t[ext4]\n")
         )
         text = damaged(rng, b"x: vec=3 f104 [unknown]\n\tf204 [unknown]\n\n").decode("latin-1")
-        sanitized("wcrt-tool", "symbols", "symbols", cwd=tmp_path, input=text)
+        sanitized("wcrt-trace", "symbols", "symbols", cwd=tmp_path, input=text)
     assert any(answer.startswith("0 0 6\n") for answer in answers)
     assert any("damaged" in answer for answer in answers)

@@ -25,7 +25,8 @@ static const struct engine_ops *const engines[] = { &engine_sync, &engine_ring_p
 						    &engine_uring };
 
 static const struct option_spec options[] = {
-	CHOICE("io", &io, io_names, "plain writes, a new ring for each, or one ring for all"),
+	ENGINE("io", &io, io_names, "plain writes, a new ring for each, or one ring for all"),
+	REMEDY("io-uring", "io_uring", "io=uring", ""),
 	COUNT("side", &side, 1, 32768, "pixels along each edge"),
 	COUNT("runs", &runs, 1, 10000000, "how many images"),
 	COUNT("seed", &seed, 0, INT64_MAX, "decides the pixels"),

@@ -17,28 +17,42 @@
 
 enum { THREAD = FIRST_COLUMN, STATUS, WAKE_NS, EXECUTION_NS, WIDTH };
 
+/* One target's calls. */
+struct task {
+	const struct target *target;
+	struct stream *stream;
+	int64_t counted, longest_ns;
+};
+
+/* One thread's calls of one target. */
 struct caller {
 	pid_t tid;
+	struct task *task;
 	int64_t entry_ns; /* of the outermost call under way, or 0 */
 	uint64_t frame;
 	bool survived;	    /* the thread was still there when the run ended */
 	struct grid grid[]; /* only with a period */
 };
 
-static struct calls_config config;
-static struct stream *stream;
-static void *callers; /* a tsearch tree */
-static int64_t threads, counted, longest_ns, nested, abandoned, unfinished, unsettled;
+static struct task tasks[MAX_TASKS];
+static int64_t most_calls;
+static int short_of_calls; /* tasks */
+static void *callers;	   /* a tsearch tree */
+static int64_t threads, nested, abandoned, unfinished, unsettled;
 static int64_t hung, restarts, overdue, silence_ns;
 
-int calls_init(const struct calls_config *wanted)
+static int declare_task(struct task *task, const struct target *wanted, int64_t duration_ns)
 {
 	struct table_spec spec = {
 		.name = "calls",
+		.task = wanted->name,
+		.function = wanted->function.name.signature,
 		.measures = "execution time",
 		.period_ns = wanted->period_ns,
 		.deadline_ns = wanted->deadline_ns,
-		.expected_rows = wanted->expected,
+		.expected_rows = most_calls
+					 ?: wanted->period_ns ? duration_ns / wanted->period_ns
+							      : 0,
 		.columns = { { "thread", COLUMN_THREAD, NULL }, { "status", COLUMN_STATUS, NULL } },
 	};
 
@@ -50,16 +64,28 @@ int calls_init(const struct calls_config *wanted)
 		spec.columns[EXECUTION_NS - FIRST_COLUMN] =
 			(struct column){ "execution_ns", COLUMN_PHASE, "execution time" };
 	}
-	config = *wanted;
-	stream = recorder_stream(recorder_table(&spec), STREAM_ROWS);
-	return stream ? 0 : -1;
+	task->target = wanted;
+	task->stream = recorder_stream(recorder_table(&spec), STREAM_ROWS);
+	return task->stream ? 0 : -1;
 }
 
-static void record(pid_t tid, int64_t start_ns, const struct call *call)
+int calls_init(int64_t most, int64_t duration_ns)
 {
-	int64_t duration_ns = span_duration(call->end_ns - start_ns, call->status, config.period_ns,
-					    config.deadline_ns);
-	int64_t row[WIDTH] = { start_ns, duration_ns, tid, call->status };
+	most_calls = most;
+	short_of_calls = target_count;
+	for (int i = 0; i < target_count; i++)
+		if (declare_task(&tasks[i], &targets[i], duration_ns))
+			return -1;
+	return 0;
+}
+
+static void record(const struct caller *caller, int64_t start_ns, const struct call *call)
+{
+	const struct target *target = caller->task->target;
+	struct stream *stream = caller->task->stream;
+	int64_t duration_ns = span_duration(call->end_ns - start_ns, call->status,
+					    target->period_ns, target->deadline_ns);
+	int64_t row[WIDTH] = { start_ns, duration_ns, caller->tid, call->status };
 
 	if (call->status != SPAN_SKIPPED) {
 		row[WAKE_NS] = call->entry_ns - start_ns;
@@ -75,54 +101,57 @@ static void record_cycle(struct grid *grid, int64_t release_ns, const struct cal
 {
 	const struct caller *caller = (void *)((char *)grid - offsetof(struct caller, grid));
 
-	record(caller->tid, release_ns, call);
+	record(caller, release_ns, call);
 }
 
 static void end_call(struct caller *caller, int64_t end_ns, enum span_status status)
 {
 	struct call call = { .entry_ns = caller->entry_ns, .end_ns = end_ns, .status = status };
+	struct task *task = caller->task;
 
 	caller->entry_ns = 0;
-	counted++;
-	longest_ns = max64(longest_ns, end_ns - call.entry_ns);
-	if (config.period_ns)
+	short_of_calls -= ++task->counted == most_calls;
+	task->longest_ns = max64(task->longest_ns, end_ns - call.entry_ns);
+	if (task->target->period_ns)
 		grid_add(caller->grid, &call);
 	else
-		record(caller->tid, call.entry_ns, &call);
+		record(caller, call.entry_ns, &call);
 }
 
 static int by_tid(const void *a, const void *b)
 {
-	return *(const pid_t *)a - *(const pid_t *)b;
+	const struct caller *first = a, *second = b;
+
+	return first->tid - second->tid ?: first->task - second->task;
 }
 
-static struct caller *add_caller(pid_t tid)
+static struct caller *add_caller(pid_t tid, struct task *task)
 {
-	struct caller *caller =
-		calloc(1, sizeof(*caller) + (config.period_ns ? sizeof(struct grid) : 0));
+	int64_t period_ns = task->target->period_ns;
+	struct caller *caller = calloc(1, sizeof(*caller) + (period_ns ? sizeof(struct grid) : 0));
 
 	if (caller)
-		caller->tid = tid;
+		*caller = (struct caller){ .tid = tid, .task = task };
 	if (!caller || !tsearch(caller, &callers, by_tid)) {
 		stop_because("no memory is left to follow thread %d (make the run shorter)", tid);
 		free(caller);
 		return NULL;
 	}
-	if (config.period_ns) {
-		caller->grid->period_ns = config.period_ns;
+	if (period_ns) {
+		caller->grid->period_ns = period_ns;
 		caller->grid->emit = record_cycle;
 	}
 	if (!threads)
 		rt_enrol_memory(tid);
 	if (threads++ < NAMED_THREADS)
-		rt_enrol(tid, "task");
+		rt_enrol(tid, "task", task->target->name);
 	return caller;
 }
 
 /* Stacks grow down. An entry that is no deeper shows that the open call was left by a jump. */
 static void enter(struct caller *caller, const struct hit *hit)
 {
-	if (caller->entry_ns && (!config.ends_at_return || hit->frame < caller->frame)) {
+	if (caller->entry_ns && (caller->task->target->until || hit->frame < caller->frame)) {
 		nested++;
 		return;
 	}
@@ -133,26 +162,23 @@ static void enter(struct caller *caller, const struct hit *hit)
 
 void calls_take(const struct hit *hit)
 {
-	struct caller **known = tfind(&hit->tid, &callers, by_tid);
+	struct task *task = &tasks[hit->target];
+	struct caller **known =
+		tfind(&(struct caller){ .tid = hit->tid, .task = task }, &callers, by_tid);
 	struct caller *caller = known ? *known : NULL;
 
 	if (calls_are_enough())
 		return;
-	if (hit->is_entry && (caller || (caller = add_caller(hit->tid))))
+	if (hit->is_entry && (caller || (caller = add_caller(hit->tid, task))))
 		enter(caller, hit);
 	else if (caller && caller->entry_ns &&
-		 (!config.ends_at_return || hit->frame >= caller->frame))
+		 (caller->task->target->until || hit->frame >= caller->frame))
 		end_call(caller, hit->time_ns, SPAN_DONE);
-}
-
-int64_t calls_counted(void)
-{
-	return counted;
 }
 
 bool calls_are_enough(void)
 {
-	return config.most && counted >= config.most;
+	return !short_of_calls;
 }
 
 static void note_survivor(const void *node, VISIT visit, void *unused)
@@ -176,7 +202,7 @@ void calls_note_survivors(void)
 /* A loop can hang between two calls too. Of a thread that is gone, there is no telling. */
 static void finish_grid(struct caller *caller, int64_t end_ns)
 {
-	int64_t patience_ns = max64(config.period_ns, config.deadline_ns);
+	int64_t patience_ns = max64(caller->grid->period_ns, caller->task->target->deadline_ns);
 	struct grid *grid = caller->grid;
 
 	if (grid_finish(grid))
@@ -197,18 +223,18 @@ static void finish_caller(const void *node, VISIT visit, void *end)
 
 	if (visit != postorder && visit != leaf)
 		return;
-	if (caller->entry_ns && end_ns - caller->entry_ns > longest_ns) {
+	if (caller->entry_ns && end_ns - caller->entry_ns > caller->task->longest_ns) {
 		end_call(caller, end_ns, SPAN_FAILED);
-		hung++;
+		hung += !!caller->task->target->until;
 	}
 	unfinished += !!caller->entry_ns;
-	if (config.period_ns)
+	if (caller->task->target->period_ns)
 		finish_grid(caller, end_ns);
 }
 
 static void warn_of_doubts(void)
 {
-	if (hung && !config.ends_at_return)
+	if (hung)
 		doubt("A last call never reached --until, and failed: it hung, or the loop had finished (then end the run sooner).");
 	if (overdue)
 		doubt("The last %" PRId64
@@ -234,10 +260,14 @@ void calls_finish(int64_t end_ns)
 	recorder_fact("nested_calls", "%" PRId64, nested);
 	recorder_fact("abandoned_calls", "%" PRId64, abandoned);
 	recorder_fact("unfinished_calls", "%" PRId64, unfinished);
-	if (config.period_ns)
-		recorder_fact("calls_off_grid", "%" PRId64, unsettled);
+	recorder_fact("calls_off_grid", "%" PRId64, unsettled);
 	if (nested)
 		printf("%" PRId64 " calls began inside another, and are part of its time.\n",
 		       nested);
 	warn_of_doubts();
+	for (struct task *task = tasks; task < tasks + target_count; task++)
+		if (!task->counted)
+			stop_because(
+				"no call of %s was seen to end (run for longer; if it did run, its callers have it inlined)",
+				task->target->function.name.signature);
 }

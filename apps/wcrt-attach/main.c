@@ -1,6 +1,7 @@
-/* Times a function of a program that was not written for us, and records it like a workload. */
+/* Times functions of a program that was not written for us, and records it like a workload. */
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "app.h"
@@ -10,29 +11,20 @@
 #include "exits.h"
 #include "probe_cost.h"
 #include "program.h"
+#include "self_timed.h"
 
 #define READ_EVERY_NS (50 * MS)
 
-static struct calls_config calls;
 static struct program program;
-static struct function function, end;
-static bool swaps_return; /* whether calls end at the kernel's return probe, not at `end` */
-static const char *function_name, *until_name, *binary_path;
-static int64_t pid, duration_ns, kill_after_ns;
-static bool keep_args, may_unwind;
+static const char *binary_path;
+static int64_t pid, cycles, duration_ns, kill_after_ns;
+static bool keep_args, self_timed;
 
 static const struct option_spec options[] = {
-	TEXT("function", &function_name, "NAME", "what to time: step, Loop::step or 'step(int)'"),
 	COUNT("pid", &pid, 1, INT32_MAX, "a running process, instead of -- PROGRAM [ARGUMENT]..."),
 	TEXT("binary", &binary_path, "PATH",
 	     "the file that has the function; unset, the program or a library of its"),
-	TEXT("until", &until_name, "NAME",
-	     "a call ends when its thread enters this function; unset, when it returns"),
-	DURATION("period", &calls.period_ns, 10 * US, DAY,
-		 "the time between releases, to estimate response times"),
-	DURATION("deadline", &calls.deadline_ns, 1, DAY,
-		 "a longer time is a miss; unset, the period"),
-	COUNT("cycles", &calls.most, 1, INT64_MAX, "end after this many calls"),
+	COUNT("cycles", &cycles, 1, INT64_MAX, "end after this many calls of each function"),
 	DURATION("duration", &duration_ns, 1, 365 * DAY,
 		 "end after this long; unset, when the program does"),
 	DURATION("kill-after", &kill_after_ns, 1, DAY,
@@ -41,6 +33,10 @@ static const struct option_spec options[] = {
 	CHOICE("policy", &app.policy, app_policies, "start the program under this policy"),
 	COUNT("priority", &app.priority, 1, 99, "start it at this real-time priority"),
 	TEXT("cpu", &app.cpu, "LIST", "start it on these CPUs: 3, 0-2 or all"),
+	FLAG("self-timed", &self_timed, "the program after -- records itself with libwcrt"),
+	REMEDY("higher-priority", "priority 95", "policy=fifo priority=95", "pid self-timed"),
+	REMEDY("isolated-cpu", "an isolated CPU", "cpu={isolated}", "pid self-timed"),
+	REMEDY("other-kernel", "the kernel {kernel}", "", "pid"),
 	{ 0 },
 };
 
@@ -63,6 +59,7 @@ static void parse_options(int argc, char **argv)
 		ours++;
 	app.policy = -1;
 	app.priority = 0;
+	options_add(target_options);
 	options_add(options);
 	app_parse_unplaced(ours, argv, "attach",
 			   "Times a function in the program after --, or in a running process.");
@@ -88,10 +85,30 @@ static void conceal_arguments(int argc)
 	note_command(shown);
 }
 
+static int check_self_timed(char **argv)
+{
+	static const char *const allowed[] = { "--self-timed", "--keep-args", "--kill-after",
+					       "--dry-run",    "--progress",  "--stalls",
+					       "--out" };
+
+	if (!program.command)
+		return stop_because("--self-timed needs a program after --");
+	for (char **word = argv + 1; word < program.command - 1; word++) {
+		bool fits = strncmp(*word, "--", 2);
+
+		for (size_t i = 0; i < ARRAY_SIZE(allowed); i++)
+			fits |= !strncmp(*word, allowed[i], strlen(allowed[i]));
+		if (!fits)
+			return stop_because(
+				"--self-timed takes only a program after --, which sets its own period and priority");
+	}
+	return program_check(&program);
+}
+
 static int settle_options(void)
 {
-	if (!function_name)
-		return stop_because("nothing to time (name a function with --function)");
+	if (targets_settle())
+		return -1;
 	if (!program.command == !pid)
 		return stop_because(
 			"give either --pid or, after --, the program and its arguments");
@@ -104,9 +121,6 @@ static int settle_options(void)
 		app.priority = DEFAULT_PRIORITY;
 	app.task = app_helper(app.priority, app.cpu, cpus_allowed());
 	app.recorder.cpus = cpus_except(&app.task.cpus);
-	calls.deadline_ns = calls.deadline_ns ?: calls.period_ns;
-	calls.expected = calls.most ?: calls.period_ns ? duration_ns / calls.period_ns : 0;
-	calls.ends_at_return = !until_name;
 	return rt_try(&app.task);
 }
 
@@ -114,68 +128,29 @@ static int find_functions(void)
 {
 	struct binary *binaries = program_binaries(&program, binary_path);
 
-	if (!binaries || function_find(&function, binaries, function_name))
-		return -1;
-	if (until_name && function_find(&end, binaries, until_name))
-		return -1;
-	if (end.binary == function.binary && end.places[0].offset == function.places[0].offset)
-		return stop_because("--until names the function itself (name one that follows it)");
-	if (!until_name && binary_has_section(function.binary, ".go.buildinfo"))
-		return stop_because(
-			"%s is a Go program, whose stacks move under a probe on a return (pass --until)",
-			function.binary->path);
-	/* With --binary we have not seen the rest of the program. */
-	may_unwind = !until_name && (binary_path || binaries_may_catch(binaries));
-	swaps_return = !until_name && !exits_find(&end, &function, may_unwind);
-	if (swaps_return && may_unwind && !exits_at_entry(&function))
-		return stop_because(
-			"%s in %s has a tail call or returns that cannot be found, and any other probe on its return would make an exception abort the program (pass --until with the function that follows it)",
-			function.name.signature, function.binary->path);
-	return 0;
-}
-
-static void warn_of_copies(void)
-{
-	struct shortlist inliners = binary_inliners(function.binary, function.name.signature);
-
-	if (inliners.count) {
-		doubt("The function is also inlined, and those calls cannot be seen.");
-		printf("They are in:%s\n", shortlist_text(&inliners));
-	} else if (function_is_split(&function)) {
-		doubt("The function may be partly inlined, and such calls cannot be seen.");
-	}
-	/* A library's exported functions can be interposed, so compilers do not inline them. */
-	if (!binary_has_debug_information(function.binary) && !binary_is_library(function.binary)) {
-		puts("Note: without debug information, inlined calls cannot be ruled out (build it with -g).");
-		recorder_fact("inlining", "unknown");
-	}
-	if (function.has_namesakes)
-		doubt("Several functions have this name, and their calls are pooled.");
-}
-
-static void announce(void)
-{
-	printf("Timing %s in %s.\n", function.name.signature, function.binary->path);
-	warn_of_copies();
-	fflush(stdout);
-	recorder_fact("function", "%s", function.name.signature);
-	recorder_fact("binary", "%s", function.binary->path);
+	return binaries ? targets_find(binaries, !binary_path) : -1;
 }
 
 /* The same pair of probes, on a function of our own. */
 static int price_probes(void)
 {
 	struct binary *self = binary_open("wcrt-attach", "/proc/self/exe");
-	struct function twin, exits;
+	static struct target twin;
+	int64_t cost_ns;
 
 	if (!self || binary_is_stripped(self))
 		return 0;
-	if (function_find(&twin, self, "probed_twin") ||
-	    uprobes_attach(&twin,
-			   !swaps_return && exits_find(&exits, &twin, may_unwind) ? &exits : NULL,
-			   getpid(), false))
+	if (function_find(&twin.function, self, "probed_twin"))
 		return -1;
-	recorder_fact("probe_cost_ns", "%" PRId64, probe_cost_ns());
+	twin.swaps_return = targets->swaps_return || !exits_find(&twin.end, &twin.function, true);
+	if (uprobes_attach(&twin, 1, getpid(), false))
+		return -1;
+	cost_ns = probe_cost_ns();
+	recorder_fact("probe_cost_ns", "%" PRId64, cost_ns);
+	printf("An entry and return probe cost %" PRId64
+	       "ns here. That cost is in this run's times.\n",
+	       cost_ns);
+	fflush(stdout);
 	uprobes_detach();
 	return 0;
 }
@@ -200,7 +175,7 @@ static void ignore(const struct hit *hit)
 /* Only its parent learns how a process ended. */
 static void judge_foreign_end(void)
 {
-	if (calls.most || duration_ns)
+	if (cycles || duration_ns)
 		stop_because(
 			"process %d ended before the run was over, and may have crashed (see its log, or make the run shorter)",
 			program.pid);
@@ -241,18 +216,20 @@ int main(int argc, char **argv)
 	int64_t end_ns;
 	int status;
 
-	if (argc > 1 && !strcmp(argv[1], "--digest"))
-		return puts(arguments_digest(argv + 2).word) < 0;
 	parse_options(argc, argv);
-	must(!settle_options() && !find_functions());
+	must(self_timed ? !check_self_timed(argv) : !settle_options() && !find_functions());
+	must(self_timed || !geteuid() ||
+	     !stop_because("only root can probe a function (use sudo)"));
 	app_exit_if_dry_run();
+	if (self_timed)
+		return self_timed_run(&program, kill_after_ns);
 	if (program.command)
 		conceal_arguments(argc);
-	announce();
+	targets_announce();
 	must(!program_open(&program) && !place_program());
 	stop_on_signals();
-	must(!price_probes() && !calls_init(&calls));
-	must(!uprobes_attach(&function, swaps_return ? NULL : &end, program.pid, program.command));
+	must(!price_probes() && !calls_init(cycles, duration_ns));
+	must(!uprobes_attach(targets, target_count, program.pid, program.command));
 	app.recorder.pid = program.pid;
 	if (recorder_start(&app.recorder)) {
 		uprobes_detach();
@@ -261,15 +238,11 @@ int main(int argc, char **argv)
 
 	end_ns = watch();
 	calls_note_survivors();
-	program_ask_to_end(&program);
+	program_ask_to_end(&program, SIGTERM);
 	uprobes_detach();
 
 	calls_finish(end_ns);
 	doubts_record();
-	if (!calls_counted())
-		stop_because(
-			"no call of %s was seen to end (run for longer; if it did run, its callers have it inlined)",
-			function.name.signature);
 	status = app_finish();
 	program_await_end(&program, kill_after_ns);
 	return status;

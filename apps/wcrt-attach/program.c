@@ -1,6 +1,5 @@
 #include "program.h"
 
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,6 +15,7 @@
 #include <unistd.h>
 
 #include "files.h"
+#include "process.h"
 #include "stop.h"
 
 #define FIRST_NOTICE_NS SECOND
@@ -124,6 +124,13 @@ static int find_command(char path[PATH_MAX], const char *word)
 		"cannot run %s: no such program (give its path, and make it executable)", word);
 }
 
+int program_check(const struct program *program)
+{
+	char path[PATH_MAX];
+
+	return find_command(path, program->command[0]);
+}
+
 static int find_process(char path[PATH_MAX], const char *link, pid_t pid)
 {
 	ssize_t length = readlink(link, path, PATH_MAX - 1);
@@ -197,19 +204,13 @@ bool binaries_may_catch(const struct binary *binaries)
 	return false;
 }
 
-/* It gets a process group, so that its children end with it, and does not outlive us. */
 static void run_when_released(char **command, int gate)
 {
 	char go;
 
-	setpgid(0, 0);
-	prctl(PR_SET_PDEATHSIG, SIGTERM);
-	signal(SIGQUIT, SIG_DFL); /* a shell ignores it in the background */
 	if (read(gate, &go, 1) != 1)
 		_exit(0);
-	execvp(command[0], command);
-	warn("cannot run %s", command[0]);
-	_exit(127);
+	process_exec(command);
 }
 
 int program_open(struct program *program)
@@ -219,7 +220,7 @@ int program_open(struct program *program)
 	if (program->command) {
 		/* Its orphans become ours to reap, or their zombies would keep its group alive. */
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
-		if (pipe2(gate, O_CLOEXEC) || (program->pid = fork()) < 0)
+		if (pipe2(gate, O_CLOEXEC) || (program->pid = process_fork()) < 0)
 			return stop_because("cannot start a process: %m (raise ulimit -u)");
 		close(gate[!program->pid]);
 		if (!program->pid)
@@ -258,7 +259,7 @@ static void judge_own_end(const char *name, int status)
 			     WEXITSTATUS(status));
 }
 
-void program_ask_to_end(struct program *program)
+void program_ask_to_end(struct program *program, int signal)
 {
 	int status;
 
@@ -266,7 +267,7 @@ void program_ask_to_end(struct program *program)
 		return;
 	if (waitpid(program->pid, &status, WNOHANG) > 0)
 		judge_own_end(program->command[0], status);
-	kill(-program->pid, SIGTERM);
+	kill(-program->pid, signal);
 	kill(-program->pid, SIGCONT);
 	program->asked_ns = now_ns();
 }

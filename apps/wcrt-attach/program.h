@@ -11,6 +11,9 @@ struct program {
 	int64_t asked_ns;
 };
 
+/* Fails if its command names no program. */
+int program_check(const struct program *program);
+
 /* Its executable and then its libraries, or only the file `only`. NULL on failure. */
 struct binary *program_binaries(const struct program *program, const char *only);
 
@@ -24,8 +27,8 @@ void program_release(struct program *program);
 /* Waits at most this long, and returns whether the program has ended. */
 bool program_wait(const struct program *program, int64_t ns);
 
-/* Sends SIGTERM if the program is ours. One that failed by itself is a reason to stop. */
-void program_ask_to_end(struct program *program);
+/* Sends the signal if the program is ours. One that failed by itself is a reason to stop. */
+void program_ask_to_end(struct program *program, int signal);
 
 /* Waits for its whole group. Only a second interrupt, or a limit other than 0, kills it. */
 void program_await_end(const struct program *program, int64_t kill_after_ns);

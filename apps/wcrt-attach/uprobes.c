@@ -22,6 +22,7 @@
 
 #include "files.h"
 #include "stop.h"
+#include "table.h"
 
 /* perf's number for the stack pointer, and how far a return moves it. */
 #if defined(__x86_64__) || defined(__i386__)
@@ -38,8 +39,8 @@ enum { STACK_REGISTER = 2, RETURN_POPS = 0 };
 #define RING_BYTES (4 << 20) /* for each CPU: over 40 s of calls at 1 kHz, should we be starved */
 #define ATTACH_TRIES 10
 
-enum { BEGIN, END, PROBES };
-static const char *const probe_names[PROBES] = { "begin", "end" };
+/* Target N has the probes 2N + BEGIN and 2N + END. */
+enum { BEGIN, END };
 
 /* PERF_RECORD_SAMPLE, for the sample_type below. */
 struct sample {
@@ -62,11 +63,12 @@ struct event {
 	uint64_t id;
 };
 
-static uint64_t tracepoints[PROBES];
+static uint64_t tracepoints[2 * MAX_TASKS];
 static struct ring rings[CPU_SETSIZE];
 static struct event *events; /* in the order of their ids, which only grow */
 static int ring_count, event_count;
-static bool swaps_return;
+static const struct target *probed_targets;
+static int probe_count;
 
 static bool tell_tracefs(const char *line)
 {
@@ -95,13 +97,12 @@ static int declare(int probe, char kind, const struct function *function)
 	char text[256], id[32];
 
 	for (int i = 0; i < function->count; i++) {
-		snprintf(text, sizeof(text), "%c:wcrt_%d/%s /proc/self/fd/%d:0x%" PRIx64 "\n", kind,
-			 getpid(), probe_names[probe], function->binary->fd,
-			 function->places[i].offset);
+		snprintf(text, sizeof(text), "%c:wcrt_%d/probe%d /proc/self/fd/%d:0x%" PRIx64 "\n",
+			 kind, getpid(), probe, function->binary->fd, function->places[i].offset);
 		if (!tell_tracefs(text))
 			return refuse_probe(function);
 	}
-	snprintf(text, sizeof(text), TRACEFS "/events/wcrt_%d/%s/id", getpid(), probe_names[probe]);
+	snprintf(text, sizeof(text), TRACEFS "/events/wcrt_%d/probe%d/id", getpid(), probe);
 	if (!read_text(text, id, sizeof(id)))
 		return refuse_probe(function);
 	tracepoints[probe] = atoll(id);
@@ -156,11 +157,11 @@ static int open_event(int probe, pid_t tid, int cpu, bool at_exec)
 		       ?: send_to_ring(event->fd, &rings[cpu]);
 }
 
-/* Every end before any beginning: a call that is seen to begin must be seen to end. */
+/* Each end before its beginning: a call that is seen to begin must be seen to end. */
 static int open_events(const glob_t *threads, bool at_exec)
 {
-	events = calloc(threads->gl_pathc * ring_count * PROBES, sizeof(*events));
-	for (int probe = END; events && probe >= BEGIN; probe--)
+	events = calloc(threads->gl_pathc * ring_count * probe_count, sizeof(*events));
+	for (int probe = probe_count - 1; events && probe >= 0; probe--)
 		for (size_t i = 0; i < threads->gl_pathc; i++)
 			for (int cpu = 0; cpu < ring_count; cpu++)
 				if (open_event(probe, atoi(basename(threads->gl_pathv[i])), cpu,
@@ -216,21 +217,33 @@ static int follow_threads(const struct function *function, pid_t pid, bool at_ex
 		pid);
 }
 
-int uprobes_attach(const struct function *function, const struct function *end, pid_t pid,
-		   bool at_exec)
+static int declare_all(void)
+{
+	for (int probe = 0; probe < probe_count; probe += 2) {
+		const struct target *target = &probed_targets[probe / 2];
+
+		if (declare(probe + BEGIN, 'p', &target->function) ||
+		    (target->swaps_return ? declare(probe + END, 'r', &target->function)
+					  : declare(probe + END, 'p', &target->end)))
+			return -1;
+	}
+	return 0;
+}
+
+int uprobes_attach(const struct target *probed, int count, pid_t pid, bool at_exec)
 {
 	struct rlimit files;
 
-	/* Each thread takes two descriptors for each CPU. */
+	/* Each thread takes two descriptors for each CPU and target. */
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
 	if (access(TRACEFS "/events", F_OK))
 		mount("tracefs", TRACEFS, "tracefs", 0, NULL);
-	swaps_return = !end;
+	probed_targets = probed;
+	probe_count = 2 * count;
 	ring_count = min64(get_nprocs_conf(), CPU_SETSIZE);
-	if (!declare(BEGIN, 'p', function) && !declare(END, end ? 'p' : 'r', end ?: function) &&
-	    !follow_threads(function, pid, at_exec))
+	if (!declare_all() && !follow_threads(&probed->function, pid, at_exec))
 		return 0;
 	uprobes_detach();
 	return -1;
@@ -241,8 +254,8 @@ void uprobes_detach(void)
 	char line[64];
 
 	close_events();
-	for (int probe = BEGIN; probe < PROBES; probe++) {
-		snprintf(line, sizeof(line), "-:wcrt_%d/%s\n", getpid(), probe_names[probe]);
+	for (int probe = 0; probe < probe_count; probe++) {
+		snprintf(line, sizeof(line), "-:wcrt_%d/probe%d\n", getpid(), probe);
 		tell_tracefs(line);
 	}
 }
@@ -298,13 +311,15 @@ static struct hit hit_of(const struct sample *sample)
 {
 	const struct event *event =
 		bsearch(&sample->id, events, event_count, sizeof(*events), by_id);
-	bool is_entry = event && event->probe == BEGIN;
+	int probe = event ? event->probe : END;
+	bool has_returned = probe % 2 == END && probed_targets[probe / 2].swaps_return;
 
 	return (struct hit){
 		.time_ns = sample->time_ns,
-		.frame = sample->stack - (is_entry || !swaps_return ? 0 : RETURN_POPS),
+		.frame = sample->stack - (has_returned ? RETURN_POPS : 0),
 		.tid = sample->tid,
-		.is_entry = is_entry,
+		.target = probe / 2,
+		.is_entry = probe % 2 == BEGIN,
 	};
 }
 

@@ -1,23 +1,24 @@
-/* The two probes that bound a call, and the rings through which the kernel reports their hits. */
+/* The two probes that bound each target's calls, and the rings through which the kernel reports
+ * their hits. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "function.h"
+#include "targets.h"
 
 struct hit {
 	int64_t time_ns;
 	uint64_t frame; /* the stack pointer at the call's entry, for its entry and its return */
 	pid_t tid;
+	int target; /* an index */
 	bool is_entry;
 };
 
 /*
- * Probes the function's entry, and the places of `end` or else its return, in every thread and
- * child that the process has or will have. With at_exec, hits count from its next exec.
+ * Probes each target's entry and end, in every thread and child that the process has or will have.
+ * With at_exec, hits count from its next exec.
  */
-int uprobes_attach(const struct function *function, const struct function *end, pid_t pid,
-		   bool at_exec);
+int uprobes_attach(const struct target *probed, int count, pid_t pid, bool at_exec);
 
 enum rings_state { RINGS_CALM, RINGS_FILLING, RINGS_OVERFLOWED };
 

@@ -8,16 +8,14 @@
 #include <unistd.h>
 
 #include "load.h"
+#include "loads.h"
 #include "options.h"
 #include "rt.h"
 #include "stop.h"
 
-enum kind { CPU, DISK, NET, MIXED, CPU_AND_DISK };
+static const struct load *const loads[] = { NULL, &load_cpu, &load_disk, &load_net };
 
-static const char *const kinds[] = { "cpu", "disk", "net", "mixed", "cpu+disk", NULL };
-static const struct load *const loads[] = { &load_cpu, &load_disk, &load_net };
-
-static int kind = MIXED;
+static int kind = LOAD_MIXED;
 static int64_t seed = 1, duty = 100;
 static const char *dir = ".";
 
@@ -27,7 +25,7 @@ static const char *dir = ".";
 static _Atomic int64_t *worked_ns;
 
 static const struct option_spec options[] = {
-	CHOICE("kind", &kind, kinds, "what to stress"),
+	CHOICE("kind", &kind, load_kinds, "what to stress"),
 	COUNT("seed", &seed, 0, INT64_MAX, "decides the bursts"),
 	COUNT("duty", &duty, 1, 100, "the share of the time, in percent, that it is at work"),
 	TEXT("dir", &dir, "DIR", "on the file system to stress"),
@@ -72,11 +70,6 @@ static void work_in_spells(const struct load *load, uint64_t random, int64_t sta
 	}
 }
 
-static bool is_wanted(int each)
-{
-	return kind == each || kind == MIXED || (kind == CPU_AND_DISK && each != NET);
-}
-
 static int start_workers(pid_t *workers)
 {
 	cpu_set_t cpus = cpus_allowed();
@@ -84,10 +77,10 @@ static int start_workers(pid_t *workers)
 	uint64_t random = ~seed;
 	int count = 0;
 
-	for (int each = CPU; each < MIXED; each++) {
-		int copies = each == CPU ? CPU_COUNT(&cpus) : 1;
+	for (int each = LOAD_CPU; each < LOAD_MIXED; each++) {
+		int copies = each == LOAD_CPU ? CPU_COUNT(&cpus) : 1;
 
-		for (; copies && is_wanted(each); copies--) {
+		for (; copies && load_includes(kind, each); copies--) {
 			uint64_t own_random = next_random(&random);
 
 			workers[count] = fork_bound();
@@ -116,7 +109,7 @@ static int64_t all_worked_ns(int count)
  */
 int main(int argc, char **argv)
 {
-	pid_t workers[CPU_SETSIZE + MIXED];
+	pid_t workers[CPU_SETSIZE + LOAD_MIXED];
 	sigset_t endings;
 	int count, ending;
 

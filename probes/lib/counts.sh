@@ -1,16 +1,11 @@
-# shellcheck shell=sh disable=SC2034,SC2154 # the library's files share their variables
-# Counting events with perf stat, over the workload's whole process. A script that sources this
-# calls start_counting in before_workload and stop_counting in after_workload.
+# shellcheck shell=sh disable=SC2034,SC2154 # the tracer's files share their variables
+# Counting events with perf stat, over the workload's whole process.
 
-counted_events=
+counted_events=$WCRT_SHEET_COUNTS
 counter_pid=
 
-count_events() {
-	counted_events="$counted_events $*"
-}
-
 start_counting() {
-	[ "$probes" != none ] || return 0
+	[ -n "$counted_events" ] || return 0
 	set --
 	for event in $counted_events; do
 		if [ "$event" = "${event#*:}" ] || [ -d "$tracefs/events/${event%:*}/${event#*:}" ]; then
@@ -24,7 +19,7 @@ start_counting() {
 	mkdir "$dir" && mkfifo "$dir/control" "$dir/ack" || exit 2
 	exec 7<>"$dir/control"
 	LC_ALL=C "$tool" bound "$perf" stat -x , -o "$dir/csv" --delay -1 --control fd:7,6 -p "$workload_pid" "$@" \
-		6>"$dir/ack" >"$dir/log" 2>&1 </dev/null 9>&- 5<&- &
+		6>"$dir/ack" >"$dir/log" 2>&1 3>&- &
 	counter_pid=$!
 	echo enable >&7
 	read -r _ <"$dir/ack" ||

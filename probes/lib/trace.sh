@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2034,SC2154 # the library's files share their variables
+# shellcheck shell=sh disable=SC2034,SC2154 # the tracer's files share their variables
 # Recording with perf, and turning the recordings into the run's trace windows.
 #
 # Function probes watch the workload's process alone, for the whole run. Kernel events can be
@@ -8,7 +8,7 @@
 # What `wcrt explain` needs. Each costs the task time, so a script adds only what its study is about.
 wanted_events="sched:sched_switch sched:sched_waking
 	irq:irq_handler_entry irq:irq_handler_exit irq:softirq_entry irq:softirq_exit
-	block:block_getrq block:block_rq_issue block:block_rq_complete"
+	block:block_getrq block:block_rq_issue block:block_rq_complete $WCRT_SHEET_EVENTS"
 # The first marks a fault's start, and the others its end.
 fault_events="page-faults/period=1/ minor-faults/period=1/ major-faults/period=1/"
 
@@ -41,7 +41,7 @@ check_perf() {
 	command -v "$perf" >/dev/null ||
 		die "$perf is missing (install linux-perf, or linux-tools-generic on Ubuntu; or pass --probes none)"
 	# Our own board's is known to work, and it is slow to start.
-	[ -z "$dedicated" ] || [ "$perf" != perf ] || return 0
+	[ ! -f /etc/wcrt.conf ] || [ "$perf" != perf ] || return 0
 	"$perf" --version >/dev/null 2>&1 ||
 		die "$perf does not run on this kernel (install linux-perf, or give --perf the path of the real program)"
 }
@@ -75,8 +75,9 @@ check_events() {
 }
 
 check_tracing() {
-	[ -z "$lines" ] || [ "$probes" = functions ] || die "--line needs --probes functions"
-	[ "$probes" != none ] || return 0
+	for basic in awk:mawk gzip:gzip; do
+		command -v "${basic%:*}" >/dev/null || die "${basic%:*} is missing (install the package ${basic#*:})"
+	done
 	check_perf
 	[ "$(id -u)" = 0 ] || die "only root can trace (use sudo, or pass --probes none)"
 	# perf mounts tracefs when it first needs it.
@@ -97,7 +98,7 @@ start_perf() {
 	# drain its buffers under load.
 	"$tool" bound "$tool" no-symbols "$perf" record -k CLOCK_MONOTONIC --no-buildid --no-buildid-cache \
 		--no-bpf-event --sample-cpu --delay -1 --control fd:7,6 "$@" \
-		6>"$dir/ack" >"$dir/output" 2>"$dir/log" </dev/null 9>&- 5<&- &
+		6>"$dir/ack" >"$dir/output" 2>"$dir/log" 3>&- &
 	perf_pid=$!
 	echo enable >&7
 	if ! read -r _ <"$dir/ack"; then
@@ -128,7 +129,8 @@ start_pruned() {
 		buffer_kb=$((memory_kb / 32)) stalls=$work/stalls
 	fi
 	buffer_kb=${WCRT_TRACE_BUFFER_KB:-$buffer_kb}
-	whole_number WCRT_TRACE_BUFFER_KB "$buffer_kb" 256 1000000
+	{ [ "$buffer_kb" -ge 256 ] && [ "$buffer_kb" -le 1000000 ]; } 2>/dev/null ||
+		die "WCRT_TRACE_BUFFER_KB cannot be '$buffer_kb': give a whole number, from 256 to 1000000"
 	spawn "$tool" prune "$work/$name/output" "$work/$name/perf.data" "$buffer_kb" "$whole_kb" \
 		${stalls:+"$stalls"} >"$work/$name/kept"
 	note "$name/prune" $!
@@ -154,12 +156,11 @@ start_kernel_recordings() {
 
 # price_events UNTRACED_NS: no errand is traced when perf watches only another's process.
 price_events() {
-	[ -n "$1" ] && { [ -z "${traced_pid:-}" ] || [ "$scope" = system ]; } && run_errand switch-time || return 0
+	[ -n "$1" ] && { [ -z "$traced_pid" ] || [ "$scope" = system ]; } && run_errand switch-time || return 0
 	event_cost_ns=$((noted > $1 ? noted - $1 : 0))
 }
 
 start_tracing() {
-	[ "$probes" != none ] || return 0
 	untraced_ns=$("$tool" switch-time)
 	read -r _ memory_kb _ </proc/meminfo
 	[ "$memory_kb" -le 4000000 ] || memory_kb=4000000
@@ -202,7 +203,7 @@ print_events() {
 save_window() {
 	text=$work/$1/text
 	covered=$(awk -v form=json -v from="$traced_from_ns" -v until="$traced_until_ns" \
-		-f "$probes_dir/lib/ranges.awk" "$work/$1/ranges")
+		-f "$library/ranges.awk" "$work/$1/ranges")
 	lost=$(grep -F PERF_RECORD_LOST "$text" | awk '{ lost += $NF } END { printf "%.0f", lost }')
 	lost_events=$((lost_events + lost))
 	windows=$((windows + 1))
@@ -216,7 +217,7 @@ save_window() {
 
 save_functions() {
 	times=$(say "$traced_from_ns $traced_until_ns" |
-		awk -v form=perf -v from="$traced_from_ns" -v until="$traced_until_ns" -f "$probes_dir/lib/ranges.awk")
+		awk -v form=perf -v from="$traced_from_ns" -v until="$traced_until_ns" -f "$library/ranges.awk")
 	print_events functions ,trace -i "$work/functions/perf.data" --time "$times" || return
 	until_ns=$traced_until_ns
 	if grep -q 'size limit reached' "$work/functions/log"; then

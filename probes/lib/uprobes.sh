@@ -1,29 +1,12 @@
-# shellcheck shell=sh disable=SC2034,SC2154 # the library's files share their variables
+# shellcheck shell=sh disable=SC2034,SC2154 # the tracer's files share their variables
 # Function and line probes. They live in a group of their own, so we never touch another's.
 
-app_functions=
-libc_functions=
-marks=
-line_function=
+app_functions=$WCRT_SHEET_FUNCTIONS
+libc_functions=$WCRT_SHEET_LIBC
+marks=$WCRT_SHEET_MARKS
+line_function=$WCRT_SHEET_LINES_OF
 functions_json=
-group=wcrt_$$
-
-probe_functions() {
-	app_functions="$app_functions $*"
-}
-
-probe_libc() {
-	libc_functions="$libc_functions $*"
-}
-
-# Entry only: a return probe makes the kernel allocate, which a study of allocation would count.
-probe_marks() {
-	marks="$marks $*"
-}
-
-probe_lines_of() {
-	line_function=$1
-}
+group=wcrt_$PPID
 
 list_lines() {
 	[ -n "$line_function" ] || die "this script has no function to probe by line"
@@ -40,7 +23,6 @@ libc_of() {
 
 # perf only works out the definitions. It would refuse to add one whose name any group has.
 define_probes() {
-	note group "$group"
 	{ "$perf" probe "$@" >"$work/definitions" && cat "$work/definitions" >>"$tracefs/uprobe_events"; } \
 		2>"$work/perf-probe.log"
 }

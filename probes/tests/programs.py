@@ -26,7 +26,7 @@ def own_cycles(output):
 
 
 def estimated_cycles(run):
-    rows = read(run).headline.rows("start_ns", "duration_ns", "thread", "status", "wake_ns")
+    rows = read(run).jobs.rows("start_ns", "duration_ns", "thread", "status", "wake_ns")
     return rows.filter(pl.col("status") == 0).sort("thread", "start_ns")
 
 

@@ -68,7 +68,7 @@ def running(built):
 
 
 def durations(run):
-    return read(run).headline.rows("duration_ns")["duration_ns"]
+    return read(run).jobs.rows("duration_ns")["duration_ns"]
 
 
 def warning(run):
@@ -83,7 +83,7 @@ def test_every_call_is_timed(attach, function, command):
     done, run = attach(f"--function {function}", command)
     assert len(durations(run)) == 7
     assert durations(run).min() >= MS
-    assert read(run).headline.measures == "execution time"
+    assert read(run).jobs.measures == "execution time"
     assert read(run).probe.probe_cost_ns > 0
     assert "Worst execution time" in done.stdout
     assert not warning(run)
@@ -107,7 +107,7 @@ def test_a_script_that_starts_the_program(attach, built):
 
 def test_threads_that_start_later_are_followed_and_named(attach):
     _, run = attach("--function update", "plain threads 100")
-    calls = read(run).headline.rows("thread")["thread"].value_counts()
+    calls = read(run).jobs.rows("thread")["thread"].value_counts()
     assert calls["count"].to_list() == [100] * 4
     assert {thread.tid for thread in read(run).threads("task")} == set(calls["thread"])
 
@@ -260,7 +260,7 @@ def test_a_running_process_is_left_running(attach, running, built):
     _, run = attach(f"--function update --pid {process.pid} --cycles 200 --probes events")
     assert len(durations(run)) - read(run).ending.tables["calls"].failed == 200
     assert read(run).manifest.pid == process.pid
-    assert read(run).headline.rows("start_ns")["start_ns"].min() >= read(run).ending.start_ns
+    assert read(run).jobs.rows("start_ns")["start_ns"].min() >= read(run).ending.start_ns
     traced = {tid for window in read(run).trace for tid in window.read_events()["tid"]}
     assert traced >= {thread.tid for thread in read(run).threads("task")}
     assert process.poll() is None
@@ -332,7 +332,7 @@ def test_estimates_lie_on_the_programs_own_grid(attach):
     """However noisy the machine, an estimate is off by no more than a wake-up that really happened."""
     done, run = attach("--function step --period 1ms --priority 10", "loop 600 catch-up 2")
     own, estimated = own_cycles(done.stdout), estimated_cycles(run)
-    assert read(run).headline.measures == "estimated response time"
+    assert read(run).jobs.measures == "estimated response time"
     assert estimated["thread"].to_list() == own["thread"].to_list()
     assert (estimated["start_ns"] + estimated["wake_ns"] <= own["start"]).all()
     assert (estimated["start_ns"] + estimated["duration_ns"] >= own["end"]).all()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from programs import build
 
-from wcrt.explain import explain
+from wcrt.diagnosis import explain
 from wcrt.readers import read
 
 ATTACH = Path(__file__).parents[1] / "attach.sh"

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from programs import build
 
-from wcrt.explain import explain
+from wcrt.diagnosis import explain
 from wcrt.readers import read
 
 pytestmark = pytest.mark.emulator
@@ -23,6 +23,6 @@ def test_the_worst_call_is_explained(board, loop, tmp_path):
     run = read(board.measure("attach", flags, tmp_path))
     assert "exception" not in (run.path / "log.txt").read_text()
     worst = explain(run).cycles[0]
-    assert run.headline.distribution.samples == 500
+    assert run.jobs.distribution.samples == 500
     assert worst.response_ns > 3_500_000
     assert worst.parts_ns.get("unexplained", 0) <= worst.response_ns / 20

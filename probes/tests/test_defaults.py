@@ -59,7 +59,7 @@ def test_an_exception_passes_through_a_timed_function(needs_perf, run_probe, tmp
     assert refused.returncode == 2 and "--until" in refused.stderr
     done = run_probe("attach", *QUIET, "--function", "step", "--", thrower)
     assert "caught 5" in done.stdout
-    assert read(tmp_path / "run").headline.distribution.samples == 6
+    assert read(tmp_path / "run").jobs.distribution.samples == 6
     assert "5 calls never returned" in done.stdout
 
 

@@ -113,8 +113,8 @@ def assert_opens_or_is_absent(folder):
         return
     run = read(folder)
     if run.ending:
-        assert run.headline.distribution.samples == run.ending.tables["cycles"].rows
-    assert run.cut_short or run.headline.distribution.samples == CYCLES
+        assert run.jobs.distribution.samples == run.ending.tables["cycles"].rows
+    assert run.cut_short or run.jobs.distribution.samples == CYCLES
     for window in run.trace:
         window.read_events()
 
@@ -171,7 +171,7 @@ def test_what_was_spooled_outlives_the_kill(lab, victim):
 
     killed = lab.runs()[0]
     assert read(killed).cut_short
-    assert read(killed).headline.distribution.samples >= spooled
+    assert read(killed).jobs.distribution.samples >= spooled
     assert json.loads((killed / "probe.json").read_text())["outcome"] != "done"
     assert lab.leftovers() == []
 

@@ -62,7 +62,7 @@ def test_it_goes_into_strict_c_and_a_shared_library(prefix, tmp_path):
 def test_threads_phases_and_failures_are_recorded(timed, tmp_path):
     assert output_of(timed, "run", "20", "3", "sense", "act", cwd=tmp_path) == "finished: 0\n"
     run = read(tmp_path / "run")
-    rows = run.headline.rows("duration_ns", "thread", "status", "wake_ns", "sense_ns", "act_ns")
+    rows = run.jobs.rows("duration_ns", "thread", "status", "wake_ns", "sense_ns", "act_ns")
     done = rows.filter(status=0)
     assert not run.cut_short
     assert (len(rows), len(done)) == (60, 57)
@@ -70,7 +70,7 @@ def test_threads_phases_and_failures_are_recorded(timed, tmp_path):
     assert (done["wake_ns"] + done["sense_ns"] + done["act_ns"] == done["duration_ns"]).all()
     assert (done["act_ns"] >= 3_000_000).sum() >= 3
     assert rows.filter(status=1)["duration_ns"].min() >= 1_000_000
-    assert run.headline.totals.misses == ((rows["duration_ns"] > 1_000_000) | (rows["status"] > 0)).sum()
+    assert run.jobs.totals.misses == ((rows["duration_ns"] > 1_000_000) | (rows["status"] > 0)).sum()
 
 
 def test_runs_are_numbered_and_never_overwritten(timed, tmp_path):
@@ -79,7 +79,7 @@ def test_runs_are_numbered_and_never_overwritten(timed, tmp_path):
     said = output_of(timed, "runs/0001-timed", "3", "1", cwd=tmp_path)
     assert "already holds a run" in said
     assert said.endswith("finished: -1\n")
-    assert [read(run).headline.distribution.samples for run in sorted(tmp_path.glob("runs/*"))] == [1, 2]
+    assert [read(run).jobs.distribution.samples for run in sorted(tmp_path.glob("runs/*"))] == [1, 2]
 
 
 @pytest.mark.parametrize("phases", [["a,b"], [""], ["wake"], ["start"], ["twice", "twice"], ["x" * 25]])
@@ -96,7 +96,7 @@ def test_attach_traces_a_program_that_times_itself(timed, run_probe, needs_perf,
     )
     assert done.returncode == 0, done.stderr
     run = read(tmp_path / "run")
-    assert run.headline.measures == "response time"
+    assert run.jobs.measures == "response time"
     assert run.threads("task")[0].tid in {tid for window in run.trace for tid in window.read_events()["tid"]}
 
 

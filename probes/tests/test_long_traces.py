@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from wcrt import readers
-from wcrt.explain import explain
+from wcrt.diagnosis import explain
 
 BUFFER_KB = 256
 NETIO = Path(__file__).parents[1] / "netio.sh"
@@ -48,7 +48,7 @@ def test_a_full_buffer_covers_only_what_it_holds(needs_perf, run_probe, tmp_path
     assert "covers only the start of the run" in done.stdout
     run = readers.read(tmp_path / "run")
     ((_, until_ns),) = run.trace[0].coverage.covered_ns
-    starts_ns = run.headline.rows("start_ns")["start_ns"]
+    starts_ns = run.jobs.rows("start_ns")["start_ns"]
     assert starts_ns.min() < until_ns < starts_ns.max()
     assert run.trace[0].read_events()["time_ns"].max() == until_ns
 
@@ -59,7 +59,7 @@ def test_call_chains_get_their_names(run_app, tmp_path):
         "aaaa2000 t late\t[ext4]\naaaa1000 t early\t[ext4]\n"
     )
     frames = "".join(f"\t{at} [unknown]\n" for at in ("ffff2000", "ffff3004", "aaaa1004", "aaaa2004", "10"))
-    done = run_app("wcrt-tool", "symbols", "symbols", input=f"x: vec=3 ffff1004 [unknown]\ny: a\n{frames}\n")
+    done = run_app("wcrt-trace", "symbols", "symbols", input=f"x: vec=3 ffff1004 [unknown]\ny: a\n{frames}\n")
     assert done.stdout == (
         "x: vec=3\ny: a\n\tffff2000 first\n\tffff3004 second\n\taaaa1004 early\n\taaaa2004 late\n"
         "\t10 [unknown]\n\n"

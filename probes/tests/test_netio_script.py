@@ -68,7 +68,7 @@ def test_each_cycles_probe_events_lie_within_its_span(needs_perf, run_probe, tmp
     )
     assert done.returncode == 0, done.stderr
     run = read(tmp_path / "run")
-    cycles = run.headline.rows("start_ns", "duration_ns", "wake_ns")
+    cycles = run.jobs.rows("start_ns", "duration_ns", "wake_ns")
     first = (cycles["start_ns"] + cycles["wake_ns"]).to_numpy()
     end = (cycles["start_ns"] + cycles["duration_ns"]).to_numpy()
     events = next(window for window in run.trace if window.coverage.kind == "functions").read_events()
@@ -98,7 +98,7 @@ def test_a_signal_gives_one_message_and_leaves_nothing(needs_perf, probe_env, tm
     run = read(tmp_path / "run")
     assert run.cut_short
     assert run.probe.outcome == "interrupted"
-    assert run.headline.distribution.samples > 0
+    assert run.jobs.distribution.samples > 0
     assert_nothing_left(probe_env, tmp_path, process.pid)
 
 
@@ -196,7 +196,7 @@ def test_cyclictest_is_a_run_of_wake_ups(needs_rt, run_probe, tmp_path):
         pytest.skip("needs rt-tests")
     done = run_probe("cyclictest", "--cycles", 200, "--period", "1ms", "--out", "run")
     assert done.returncode == 0, done.stderr
-    headline = read(tmp_path / "run").headline
+    headline = read(tmp_path / "run").jobs
     assert (headline.measures, headline.distribution.samples) == ("wake-up latency", 200)
     assert (
         headline.distribution.max_ns

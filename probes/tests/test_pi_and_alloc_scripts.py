@@ -3,8 +3,9 @@ import mmap
 
 import pytest
 
+from wcrt.builtin.paper import anatomy
 from wcrt.readers import read
-from wcrt.stats import anatomy, functions
+from wcrt.stats import functions
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def test_pi_probes_every_call_of_the_lock_and_counts_with_perf_stat(measure, nee
 
 def test_pi_without_probes_has_all_its_runs_and_no_perf(measure):
     run, _ = measure("pi", "--probes", "none", "--threads", 1, "--terms", 1)
-    assert run.headline.distribution.samples == 1000
+    assert run.jobs.distribution.samples == 1000
     assert not run.trace
     assert not (run.path / "counts.json").exists()
 

@@ -14,6 +14,7 @@ from wcrt.cli.options import (
     Labels,
     Length,
     Paths,
+    Task,
     Unit,
     print_json,
     read_runs,
@@ -30,33 +31,27 @@ def check(
     ] = "1/1000",
     as_json: AsJson = False,
     labels: Labels = None,
+    task: Task = None,
     column: Column = None,
     unit: Unit = None,
     decimal: Decimal = None,
     length: Length = None,
 ) -> None:
     """Say whether a deadline was met (exit 0), missed (1), or the evidence is inconclusive (3)."""
-    from wcrt.report import export, terminal
-    from wcrt.stats.survey import Survey
+    from wcrt.report import export
+    from wcrt.report.text import terminal
+    from wcrt.stats.analysis import Analysis
+    from wcrt.stats.verdict import overall
 
     deadline_ns, rate = None if deadline is None else parse_duration(deadline), _parse_rate(miss_rate)
-    survey = Survey(
-        read_runs(paths, unit, column, decimal, length, labels), deadline_ns=deadline_ns, miss_rate=rate
+    analysis = Analysis(
+        read_runs(paths, unit, column, decimal, length, task, labels), deadline_ns=deadline_ns, miss_rate=rate
     )
-    groups = survey.decisive_groups
-    unjudged = [group for group in survey.groups if group not in groups]
-    for group in unjudged:
-        # A study's side runs may be passed over; what the user named may not.
-        if group not in survey.verdicts and not (groups and group.runs[0].found_in):
-            raise WcrtError(f"{group.runs[0].path}: has no deadline of its own: pass --deadline, such as 1ms")
     if as_json:
-        print_json([export.verdict_json(survey, group, survey.verdicts[group]) for group in groups])
+        print_json(export.verdicts_json(analysis))
     else:
-        terminal.print_verdicts(survey, groups)
-        for group in unjudged:
-            why = "function probes slow it" if group in survey.verdicts else "it has no deadline"
-            terminal.print_line(f"Not judged, as {why}: {group.label}", "dim")
-    raise typer.Exit(Exit.of(*(survey.verdicts[group].result for group in groups)))
+        terminal.print_verdicts(analysis)
+    raise typer.Exit(Exit.of(overall(analysis.verdicts[group].result for group in analysis.decisive_groups)))
 
 
 def _parse_rate(text: str) -> float:

@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +17,7 @@ from wcrt.cli.options import (
     Length,
     Overwrite,
     Paths,
+    Task,
     Unit,
     print_json,
     read_runs,
@@ -58,36 +58,39 @@ def compare(
             rich_help_panel=_GATE,
         ),
     ] = 0,
+    task: Task = None,
     column: Column = None,
     unit: Unit = None,
     decimal: Decimal = None,
     length: Length = None,
 ) -> None:
     """Set worst cases side by side, and say which is better, worse or cannot be told."""
-    from wcrt import report
+    from wcrt import builtin, report
+    from wcrt.readers import as_baseline
+    from wcrt.stats.analysis import Analysis
     from wcrt.stats.gate import gate
-    from wcrt.stats.survey import Survey
 
     if tolerance and not baseline:
         raise WcrtError("--tolerance needs --baseline")
     deadline_ns = None if deadline is None else parse_duration(deadline)
-    old = read_runs(baseline or [], unit, column, decimal, length)
-    old = [run if run.study or run.found_in else replace(run, label="baseline") for run in old]
-    runs = read_runs(paths, unit, column, decimal, length, labels)
-    survey = Survey(runs, baseline=old, deadline_ns=deadline_ns, command=shlex.join(["wcrt", *sys.argv[1:]]))
+    old = as_baseline(read_runs(baseline or [], unit, column, decimal, length, task))
+    runs = read_runs(paths, unit, column, decimal, length, task, labels)
+    analysis = Analysis(
+        runs, baseline=old, deadline_ns=deadline_ns, command=shlex.join(["wcrt", *sys.argv[1:]])
+    )
     for output in outputs or []:
-        report.check_output(output, survey.runs, overwrite=overwrite)
+        report.check_output(output, analysis.runs, overwrite=overwrite)
     for output in outputs or []:  # first, in case nobody reads what is printed
-        report.write(survey, output, overwrite=overwrite)
+        report.write(analysis, output, builtin.sections, overwrite=overwrite)
     if as_json:
-        print_json(report.export.survey_json(survey))
+        print_json(report.export.analysis_json(analysis))
     else:
-        report.print_table(survey)
+        report.print_table(analysis)
     for output in outputs or []:
         print(f"Wrote {output}", file=sys.stderr if as_json else sys.stdout)
     if not outputs and not as_json:
         print("For the plots, add -o report.html")
     if baseline:
-        result, message = gate(survey, 1 + tolerance / 100)
+        result, message = gate(analysis, 1 + tolerance / 100)
         print(printable(message), file=sys.stderr if as_json else sys.stdout)
         raise typer.Exit(Exit.of(result))

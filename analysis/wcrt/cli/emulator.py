@@ -29,7 +29,7 @@ def emulator(
     """Start the emulated board, to use it over SSH as you would a Pi."""
     from wcrt.model.boot import Boot
     from wcrt.model.run import EMULATED
-    from wcrt.study.targets import Emulated
+    from wcrt.targets.kinds import Emulated
 
     end_on_signals()
     with Emulated(cpus, print).open_guest(Boot(kernel)) as (guest, board):

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from wcrt.cli.options import AsJson, Overwrite, print_json
+from wcrt.cli.options import AsJson, Overwrite, Task, print_json
 from wcrt.model.errors import WcrtError
 
 
 def explain(
     path: Annotated[Path, typer.Argument(metavar="RUN", help="A run that a probe script made.")],
     as_json: AsJson = False,
+    task: Task = None,
     cycle: Annotated[int, typer.Option(metavar="N", min=1, help="Tell the Nth worst cycle in full.")] = 1,
     perfetto_path: Annotated[
         Path | None,
@@ -20,17 +21,20 @@ def explain(
     overwrite: Overwrite = False,
 ) -> None:
     """Split the worst cycles into parts that add up, and rank their causes."""
-    from wcrt.explain import perfetto
-    from wcrt.explain.explanation import evidence_of, explain_from
-    from wcrt.readers import read_all
-    from wcrt.report.explanation import as_json as explanation_json
-    from wcrt.report.explanation import print_explanation
+    from wcrt.diagnosis import perfetto
+    from wcrt.diagnosis.explanation import explain_from, trace_of
+    from wcrt.readers import of_task, read_all
     from wcrt.report.files import write_atomically
     from wcrt.report.outputs import PERFETTO, check_replaceable
+    from wcrt.report.text.explanation import as_json as explanation_json
+    from wcrt.report.text.explanation import print_explanation
 
-    run, *others = read_all([path])
-    if others:
-        raise WcrtError(f"{path}: holds {len(others) + 1} runs: name one of them, such as {run.path}")
+    tasks = of_task(read_all([path]), task)
+    run, folders = tasks[0], {one.path for one in tasks}
+    if len(folders) > 1:
+        raise WcrtError(f"{path}: holds {len(folders)} runs: name one of them, such as {run.path}")
+    # A task that never ran has nothing to explain, and must not keep the others from it.
+    tasks = [one for one in tasks if one.jobs.distribution.samples] or tasks
     if (
         perfetto_path
         and perfetto_path.exists()
@@ -39,13 +43,15 @@ def explain(
         raise WcrtError(f"{perfetto_path}: is a file of the run: choose another name")
     if perfetto_path and not overwrite:
         check_replaceable(perfetto_path, PERFETTO)
-    evidence = evidence_of(run)
-    explanation = explain_from(run, evidence)
-    if cycle > len(explanation.cycles):
-        raise WcrtError(f"--cycle {cycle}: only the worst {len(explanation.cycles)} are explained")
+    trace = trace_of(tasks[0])
+    explanations = {one: explain_from(one, trace) for one in tasks}
+    if cycle > (fewest := min(len(one.cycles) for one in explanations.values())):
+        raise WcrtError(f"--cycle {cycle}: only the worst {fewest} are explained")
     if perfetto_path:
-        write_atomically(perfetto_path, perfetto.export(run, evidence, explanation))
+        write_atomically(perfetto_path, perfetto.export(trace, explanations))
     if as_json:
-        print_json(explanation_json(run, explanation))
+        each = [explanation_json(*pair) for pair in explanations.items()]
+        print_json(each if run.has_siblings and not task else each[0])
     else:
-        print_explanation(run, explanation, cycle)
+        for one, explanation in explanations.items():
+            print_explanation(one, explanation, cycle)

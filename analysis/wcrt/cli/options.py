@@ -11,7 +11,7 @@ from wcrt.model.errors import WcrtError
 from wcrt.model.units import parse_duration
 
 if TYPE_CHECKING:
-    from wcrt.model.run import Run
+    from wcrt.model.run import TaskRun
     from wcrt.stats.verdict import Result
 
 
@@ -22,13 +22,8 @@ class Exit(IntEnum):
     INCONCLUSIVE = 3
 
     @classmethod
-    def of(cls, *results: "Result") -> "Exit":
-        """That of the worst among some verdicts."""
-        from wcrt.stats.verdict import Result
-
-        if Result.MISSED in results:
-            return cls.MISSED
-        return cls.DONE if set(results) == {Result.MET} else cls.INCONCLUSIVE
+    def of(cls, result: "Result") -> "Exit":
+        return {"met": cls.DONE, "missed": cls.MISSED, "inconclusive": cls.INCONCLUSIVE}[result]
 
 
 class Units(StrEnum):
@@ -69,6 +64,7 @@ Column = Annotated[
         metavar="NAME", help="A CSV column by title or number; or a run's table or phase, such as wake_ns."
     ),
 ]
+Task = Annotated[str | None, typer.Option(metavar="NAME", help="Only this task of each run.")]
 Deadline = Annotated[
     str | None, typer.Option(metavar="TIME", help="With its unit, such as 1ms. By default, each run's own.")
 ]
@@ -88,11 +84,12 @@ def read_runs(
     column: str | None,
     decimal: Marks | None,
     length: str | None,
+    task: str | None,
     labels: list[str] | None = None,
-) -> "list[Run]":
+) -> "list[TaskRun]":
     from dataclasses import replace
 
-    from wcrt.readers import Hints, read_all
+    from wcrt.readers import Hints, of_task, read_all
 
     hints = Hints(
         unit and unit.value,
@@ -101,11 +98,13 @@ def read_runs(
         None if length is None else parse_duration(length),
     )
     if not labels:
-        return read_all(paths, hints)
+        return of_task(read_all(paths, hints), task)
     if len(labels) not in (1, len(paths)) or not all(labels):
         raise WcrtError(f"{len(labels)} labels for {len(paths)} paths: give each a name, or one name for all")
     pairs = zip(paths, labels * len(paths), strict=False)
-    return [replace(run, label=label) for path, label in pairs for run in read_all([path], hints)]
+    return of_task(
+        [replace(run, label=label) for path, label in pairs for run in read_all([path], hints)], task
+    )
 
 
 def print_json(value: object) -> None:

@@ -51,21 +51,20 @@ def study(
     overwrite: Overwrite = False,
 ) -> None:
     """Boot each kernel, run the probes, bring the runs back and write the report. Run it again to resume."""
-    from wcrt.study import conduct, definition
-    from wcrt.study.targets import TargetOptions
+    from wcrt.study import definition, stages
+    from wcrt.targets.kinds import TargetOptions
 
     end_on_signals()
     defined = definition.load(definition.locate(name))
-    conduct.conduct(
+    (stages.show_plan if plan_only else stages.run_study)(
         defined,
-        conduct.Request(
+        stages.Request(
             target=target,
             options=TargetOptions(ssh_config, probes_dir, cpus, parse_duration(patience) / SECOND, take_over),
             folder=output or Path("out", Path(name).stem),
             command=shlex.join(["wcrt", *sys.argv[1:]]),
             quick=quick,
             overwrite=overwrite,
-            plan_only=plan_only,
-            remedies=defined.remedies if remedies is None else remedies,
+            remedies=remedies,
         ),
     )

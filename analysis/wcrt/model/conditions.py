@@ -13,7 +13,7 @@ Traits = tuple[tuple[str, str], ...]
 
 _NO_CONDITIONS = {
     *("out", "pid", "seed", "spool", "stalls", "progress", "overwrite", "keep_args"),
-    *("save_every_ns", "kill_after_ns", "program", "function"),
+    *("save_every_ns", "kill_after_ns", "program", "function", "dry_run"),
 }
 """Options that differ between repeats, say only how the run is kept, or are stated apart."""
 _OWN_FOLDER = re.compile(r"wcrt-scratch\.\w+/|/tmp/wcrt-copied-\w+/")
@@ -52,13 +52,17 @@ class Conditions:
 
 
 def stated(
-    manifest: Manifest, probe: Probe | None, study: StudyRecord | None, system: Mapping[str, str]
+    task: str, manifest: Manifest, probe: Probe | None, study: StudyRecord | None, system: Mapping[str, str]
 ) -> Conditions:
     host, own = manifest.host, probe.command if probe else ()
-    load = probe.load if probe else None
+    load, declared = probe.load if probe else None, manifest.tasks.get(task)
+    function = declared and declared.function
     irqs = re.findall(r"\0--irq[=\0]([^\0]*)", "\0".join(own).partition("\0--\0")[0])
     return Conditions(
-        work=(("workload", manifest.workload), *_given(function=manifest.facts.get("function"))),
+        work=(
+            ("workload", manifest.workload),
+            *_given(function=function, task=declared and not function and task),
+        ),
         options=(*_program(manifest, own, study), *_options(manifest), *_given(irq=" ".join(irqs))),
         load=_given(
             load=load and load.kind,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from wcrt.model.distribution import Distribution, pool
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.table import UNSTATED, WAKE_UP, Table
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ K = TypeVar("K", bound=Hashable)
 class Group:
     """Repeats: the same workload and settings on the same hardware and kernel."""
 
-    runs: tuple[Run, ...]
+    runs: tuple[TaskRun, ...]
     kernel: str
     """With its tuning. Empty for a run or file that was named by itself."""
     variant: str
@@ -31,23 +31,25 @@ class Group:
 
     @property
     def marked_label(self) -> str:
-        """For a table that has groups of several leagues."""
-        return self.label + (" (with function probes)" if self.runs[0].function_probes else "")
+        """For a table that has groups of several measurements."""
+        return self.label_with_task + (" (with function probes)" if self.runs[0].function_probes else "")
+
+    @property
+    def label_with_task(self) -> str:
+        return f"{self.label}, task {self.runs[0].task}" if self.runs[0].has_siblings else self.label
 
     @property
     def tables(self) -> list[Table]:
-        return [run.headline for run in self.runs]
+        return [run.jobs for run in self.runs]
 
     @property
     def repeats(self) -> list[Table]:
         """An attempt that was made again, or that ended before its first sample, is no repeat."""
-        return [
-            run.headline for run in self.runs if not run.replaced and run.headline.distribution.samples != 0
-        ]
+        return [run.jobs for run in self.runs if not run.replaced and run.jobs.distribution.samples != 0]
 
     @property
     def measures(self) -> str:
-        return self.runs[0].headline.measures
+        return self.runs[0].jobs.measures
 
     @property
     def emulated(self) -> bool:
@@ -59,13 +61,13 @@ class Group:
 
 
 @dataclass(frozen=True, eq=False)
-class League:
+class Measurement:
     """Groups that measure the same thing in the same way, and so may be ranked."""
 
     groups: tuple[Group, ...]
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[TaskRun]:
         return [run for group in self.groups for run in group.runs]
 
     @property
@@ -94,6 +96,7 @@ class League:
         title = (
             f"{workloads[0]}: {self.measures}" if all(workloads) and len(workloads) == 1 else self.measures
         )
+        title += next((f" of the task {run.task}" for run in self.runs if run.has_siblings), "")
         title += " with function probes" if self.function_probes else ""
         return title if ":" in title else title[:1].upper() + title[1:]
 
@@ -114,48 +117,61 @@ def partition(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return dict(parts)
 
 
-def _cmdline(run: Run) -> tuple[str, ...]:
+def _cmdline(run: TaskRun) -> tuple[str, ...]:
     return tuple(run.conditions["kernel command line"].split())
 
 
-def arrange(runs: Sequence[Run], baseline: Sequence[Run] = ()) -> list[League]:
-    """Leagues in order of interest: the response itself, then the wake-up, then runs with function probes."""
+def arrange(runs: Sequence[TaskRun], baseline: Sequence[TaskRun] = ()) -> list[Measurement]:
+    """In order of interest: the response itself, then the wake-up, then runs with function probes."""
     old = {id(run) for run in baseline}
     repeats = partition([*baseline, *runs], lambda run: (id(run) in old, _identity(run)))
     groups = [Group(tuple(same), "", "", is_baseline=key[0]) for key, same in repeats.items()]
-    stated = [_league_key(group.runs[0]) for group in groups if group.measures != UNSTATED]
+    stated = [(*_measurement_key(group.runs[0]), "") for group in groups if group.measures != UNSTATED]
+    # Lone tasks are set side by side whatever their names. One of several meets only its namesakes.
+    apart = {group.runs[0].task for group in groups if group.runs[0].has_siblings}
 
-    def league_of(group: Group) -> tuple[bool, bool, bool, str, str]:
-        own = _league_key(group.runs[0])
+    def measurement_of(group: Group) -> tuple[bool, bool, bool, str, str, str]:
+        run = group.runs[0]
+        own = (*_measurement_key(run), run.task if run.task in apart else "")
         return (
             next((key for key in stated if key[:3:2] == own[:3:2]), own)
             if group.measures == UNSTATED
             else own
         )
 
-    leagues = sorted(partition(groups, league_of).items(), key=lambda league: league[0][:2])
-    return [League(_named(members)) for _, members in leagues]
+    measurements = sorted(
+        partition(groups, measurement_of).items(), key=lambda measurement: measurement[0][:2]
+    )
+    return [Measurement(_named(members)) for _, members in measurements]
 
 
-def _league_key(run: Run) -> tuple[bool, bool, bool, str, str]:
-    is_wake_up = run.headline.measures == WAKE_UP
+def _measurement_key(run: TaskRun) -> tuple[bool, bool, bool, str, str]:
+    is_wake_up = run.jobs.measures == WAKE_UP
     workload = "" if is_wake_up else run.manifest.workload
-    return run.function_probes, is_wake_up, run.emulated, run.headline.measures, workload
+    return run.function_probes, is_wake_up, run.emulated, run.jobs.measures, workload
 
 
-def origin(run: Run) -> Path:
+def origin(run: TaskRun) -> Path:
     """The folder within which a run has its repeats."""
     return run.found_in or (run.path.parent if run.study else run.path)
 
 
-def _identity(run: Run) -> Hashable:
+def _identity(run: TaskRun) -> Hashable:
     """A label is the user's word that runs are repeats, but it cannot join two machines or instruments."""
     own, study = run.conditions, run.study
     if run.label is not None:
-        return _league_key(run), run.label, own.host, own["kernel"], own.instrument, own["workload"]
+        return (
+            _measurement_key(run),
+            run.label,
+            own.host,
+            own["kernel"],
+            own.instrument,
+            own["workload"],
+            run.has_siblings and run.task,
+        )
     # Where a run states no order, its study's digest is all that tells how it was made.
     names = study and (study.tuning, study.variant, None if study.order else study.settings)
-    return _league_key(run), origin(run), own, names
+    return _measurement_key(run), origin(run), own, names
 
 
 def _named(groups: Sequence[Group]) -> tuple[Group, ...]:
@@ -181,7 +197,7 @@ def _named(groups: Sequence[Group]) -> tuple[Group, ...]:
     return _told_apart(named)
 
 
-def _what_differs(run: Run, runs: Sequence[Run]) -> str:
+def _what_differs(run: TaskRun, runs: Sequence[TaskRun]) -> str:
     others = [other.conditions.settings for other in runs]
     own = run.conditions.settings.items()
     return " ".join(

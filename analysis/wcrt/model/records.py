@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from wcrt.model.boot import Boot
 
-FORMAT = 1
+FORMAT = 2
 
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 Nanoseconds = Annotated[int, Field(gt=-(2**62), lt=2**62)]
@@ -34,6 +34,8 @@ class Spool(Record):
 
 class Thread(Record):
     role: str
+    task: str | None = None
+    """None if it serves them all."""
     name: str = ""
     tid: Count = 0
     policy: str = ""
@@ -60,10 +62,17 @@ class Declaration(Record):
     file: str | None = None
 
 
+class TaskDeclaration(Record):
+    table: str
+    function: str | None = None
+
+
 class Manifest(Record):
     """run.json. Readers of other tools' files fill in what their file says."""
 
     format: int = FORMAT
+    id: str = ""
+    supervised: bool = False
     version: str = ""
     workload: str = ""
     command: tuple[str, ...] = ()
@@ -74,7 +83,7 @@ class Manifest(Record):
     memory_locked: bool | None = None
     spool: Spool = Field(default_factory=Spool)
     threads: tuple[Thread, ...] = ()
-    headline: str = ""
+    tasks: dict[str, TaskDeclaration] = {}
     tables: dict[str, Declaration] = {}
 
 
@@ -82,6 +91,7 @@ class Totals(Record):
     rows: Count
     lost: Count = 0
     max_ns: Nanoseconds | None = None
+    sum_ns: Count | None = None
     misses: Count | None = None
     failed: Count = 0
     skipped: Count = 0
@@ -90,6 +100,7 @@ class Totals(Record):
 class Ending(Record):
     """end.json"""
 
+    id: str = ""
     complete: bool
     reason: str = ""
     start_ns: Count | None = None
@@ -126,6 +137,8 @@ class Probe(Record):
     functions: tuple[ProbedFunction, ...] = ()
     probe_cost_ns: Nanoseconds | None = None
     event_cost_ns: Nanoseconds | None = None
+    files: dict[str, Count] = {}
+    """What it wrote under system/ and trace/, with the lines of each."""
 
 
 class Coverage(Record):
@@ -172,5 +185,6 @@ class StudyRecord(Record):
     stage: str | None = None
     remedy: str | None = None
     deadline_ns: Count | None = None
+    unlike_variants: bool = False
     retired: bool = False
     lost_attempts: Count = 0

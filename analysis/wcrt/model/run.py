@@ -1,4 +1,4 @@
-"""A run: a folder that the recorder wrote, or another tool's file in the same shape."""
+"""One task of one run: what gets judged, explained and drawn."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -31,12 +31,17 @@ class Finding:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class TaskRun:
+    """Of a folder that the recorder wrote, or of another tool's file in the same shape."""
+
     path: Path
     format: str
     """`RUN_FOLDER`, or the name of another tool's format."""
     tables: Mapping[str, Table]
-    headline: Table
+    """The task's own first, and then those that belong to no task."""
+    jobs: Table
+    """The task's, or the one that --column chose."""
+    task: str
     manifest: Manifest = field(default_factory=Manifest)
     ending: Ending | None = None
     probe: Probe | None = None
@@ -59,7 +64,16 @@ class Run:
 
     @cached_property
     def conditions(self) -> Conditions:
-        return stated(self.manifest, self.probe, self.study, self.system)
+        return stated(self.task, self.manifest, self.probe, self.study, self.system)
+
+    @property
+    def tasks(self) -> list[str]:
+        """The names of all that the run has."""
+        return list(self.manifest.tasks) or [self.task]
+
+    @property
+    def has_siblings(self) -> bool:
+        return len(self.tasks) > 1
 
     @property
     def emulated(self) -> bool:
@@ -80,16 +94,21 @@ class Run:
 
     @property
     def deadline_ns(self) -> int | None:
-        return self.deadline_of(self.headline)
+        return self.deadline_of(self.jobs)
 
     def deadline_of(self, table: Table) -> int | None:
-        """The study's if it has one, else the workload's own."""
-        is_own_headline = table.name == self.manifest.headline
-        return (self.study.deadline_ns if self.study and is_own_headline else None) or table.deadline_ns
+        """The study's if it has one, else the workload's own. But of several tasks, each keeps its own."""
+        is_the_tasks = table.name == next(iter(self.tables))
+        studys = self.study.deadline_ns if self.study and is_the_tasks else None
+        return (table.deadline_ns or studys) if self.has_siblings else (studys or table.deadline_ns)
 
     @property
     def other_tables(self) -> list[Table]:
-        return [table for table in self.tables.values() if table is not self.headline]
+        return [table for table in self.tables.values() if table is not self.jobs]
 
     def threads(self, *roles: str) -> list[Thread]:
-        return [thread for thread in self.manifest.threads if thread.role in roles]
+        return [
+            thread
+            for thread in self.manifest.threads
+            if thread.role in roles and thread.task in (None, self.task)
+        ]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from wcrt.model.distribution import Distribution
@@ -75,6 +76,8 @@ class Table:
             raise WcrtError(
                 f"{self.source}: has more rows than end.json counts: files of two runs were mixed"
             )
+        if self.totals.sum_ns is not None and not lost and not _adds_up(kept, self.totals.sum_ns):
+            raise WcrtError(f"{self.source}: does not add up to what end.json says: copy the run again")
         counted = replace(kept, samples=kept.samples + lost, lost=lost)
         if self.totals.max_ns is None:
             return replace(counted, max_ns=None, max_floor_ns=kept.max_at_least_ns) if lost else counted
@@ -115,7 +118,8 @@ class Table:
             period_ns=self.period_ns,
             waited=self.waited,
             columns=tuple(other for other in self.columns if other.kind in ("thread", "status")),
-            totals=self.totals and self.totals.model_copy(update={"max_ns": None, "misses": None}),
+            totals=self.totals
+            and self.totals.model_copy(update={"max_ns": None, "sum_ns": None, "misses": None}),
             read_rows=read_rows,
             source=self.source,
             timed=self.timed,
@@ -124,3 +128,11 @@ class Table:
 
     def _empty(self, columns: Sequence[str]) -> pl.DataFrame:
         return pl.DataFrame(schema=dict.fromkeys(columns or self.column_names, pl.Int64))
+
+
+def _adds_up(found: Distribution, sum_ns: int) -> bool:
+    """The recorder's sum wraps at 2^53. Values that were kept only as bins cannot be checked."""
+    is_exact = np.array_equal(found.low_ns, found.high_ns)
+    return (
+        not is_exact or int(found.low_ns.astype(np.uint64) @ found.counts.astype(np.uint64)) % 2**53 == sum_ns
+    )

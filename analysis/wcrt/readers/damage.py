@@ -1,29 +1,45 @@
 """What a run folder's files show to be missing from it. Missing rows show when the samples are read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from wcrt.model.records import Ending, Manifest
+from wcrt.model.records import Ending, Manifest, Probe
 from wcrt.model.run import Finding, Severity
 from wcrt.readers.chunks import chunk_files
 
 _WINDOW_FILE = re.compile(r"(\d+)\.(json|txt)(?:\.gz)?")
 
 
-def damage(run: Path, manifest: Manifest, ending: Ending | None) -> Iterator[Finding]:
-    for what in (*_records(run), *_tables(run, manifest, ending)):
+def damage(
+    run: Path, manifest: Manifest, ending: Ending | None, probe: Probe | None, system: Mapping[str, str]
+) -> Iterator[Finding]:
+    lost = [
+        name for name, lines in (probe.files if probe else {}).items() if _has_lost(run, name, lines, system)
+    ]
+    facts = [f"Its {name} is missing or cut off" for name in lost if name.startswith("system/")]
+    for what in (*_records(run, manifest, ending), *_tables(run, manifest, ending), *facts[:1]):
         yield Finding("damaged", Severity.INVALID, f"{what}: copy the run again.")
-    if broken := _broken_windows(run / "trace"):
+    listed = [Path(name).name.partition(".")[0] for name in lost if name.startswith("trace/")]
+    if broken := _broken_windows(run / "trace") or listed:
         message = f"Trace window {broken[0]} has lost its text or its JSON. The samples are whole."
         yield Finding("damaged-trace", Severity.DOUBT, message)
 
 
-def _records(run: Path) -> Iterator[str]:
+def _has_lost(run: Path, name: str, lines: int, system: Mapping[str, str]) -> bool:
+    """A file may since have been packed or unpacked."""
+    if (text := system.get(name.removeprefix("system/"))) is not None:
+        return text.count("\n") < lines
+    return not any((run / f"{name.removesuffix('.gz')}{ending}").is_file() for ending in ("", ".gz"))
+
+
+def _records(run: Path, manifest: Manifest, ending: Ending | None) -> Iterator[str]:
+    if ending and ending.id != manifest.id:
+        yield "Its end.json is another run's"
     for name in ("probe.json", "study.json"):
         if (run / name).exists() and not (run / name).stat().st_size:
             yield f"Its {name} is empty"
-    if (run / "system/before/mounts").exists() and not (run / "probe.json").exists():
+    if (manifest.supervised or (run / "system/before/mounts").exists()) and not (run / "probe.json").exists():
         yield "A probe script made it, but its probe.json is gone"
 
 

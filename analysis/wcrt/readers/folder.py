@@ -4,19 +4,19 @@ import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from wcrt.model.arguments import concealed, concealed_after_dashes
-from wcrt.model.boot import Boot
 from wcrt.model.distribution import Distribution
 from wcrt.model.errors import WcrtError
-from wcrt.model.records import FORMAT, Coverage, Declaration, Ending, Manifest, Order, Probe, StudyRecord
-from wcrt.model.run import RUN_FOLDER, Finding, Run
+from wcrt.model.records import FORMAT, Coverage, Declaration, Ending, Host, Manifest, Probe, StudyRecord
+from wcrt.model.run import RUN_FOLDER, Finding, TaskRun
 from wcrt.model.table import Table
 from wcrt.model.trace import Window
 from wcrt.readers import perf_script
 from wcrt.readers.chunks import Chunks, chunk_files, read_integers
 from wcrt.readers.damage import damage
 from wcrt.readers.files import MIB, WHOLE_FILE_LIMIT, R, read_json, read_text, validated
+from wcrt.readers.format_1 import lift
 from wcrt.readers.formats import read_file
 from wcrt.readers.hints import Hints
 
@@ -44,68 +44,51 @@ def is_what_remains_of_a_run(path: Path) -> bool:
     return (path / "end.json").exists() or any(path.glob("samples/*/*.csv*"))
 
 
-def read_folder(path: Path) -> Run:
-    manifest = _discreet(read_manifest(path / "run.json"))
+def read_folder(path: Path) -> list[TaskRun]:
+    """One for each of its tasks."""
+    content = read_json(path / "run.json")
+    manifest, system = _manifest(path / "run.json", content), _system(path / "system")
+    probe, study = _optional(path / "probe.json", Probe), _optional(path / "study.json", StudyRecord)
+    if manifest.format == 1:
+        cmdline = system.get("before/cmdline", "")
+        manifest, probe, study = lift(content.get("headline"), manifest, probe, study, cmdline)
+    if not manifest.tasks or any(task.table not in manifest.tables for task in manifest.tasks.values()):
+        raise WcrtError(f"{path / 'run.json'}: it has no task, or a task that is not one of its tables")
     ending = _optional(path / "end.json", Ending)
     saved = None if ending else _optional(path / "saved.json", Ending)
-    probe = _optional(path / "probe.json", Probe)
-    system = _system(path / "system")
     tables: dict[str, Table] = {}
-    findings: list[Finding] = []
+    findings = list(damage(path, manifest, ending, probe, system))
     for name, declared in manifest.tables.items():
-        tables[name], noticed = _table(path, name, declared, ending)
-        tables[name] = replace(tables[name], saved=saved.tables.get(name) if saved else None)
+        table, noticed = _table(path, name, declared, ending)
+        tables[name] = replace(table, saved=saved.tables.get(name) if saved else None)
         findings += noticed
-    return Run(
-        path=path,
-        format=RUN_FOLDER,
-        tables=tables,
-        headline=tables[manifest.headline],
-        manifest=manifest,
-        ending=ending,
-        probe=probe and probe.model_copy(update={"command": concealed_after_dashes(probe.command)}),
-        study=_with_its_order(_optional(path / "study.json", StudyRecord), probe, system),
-        system=system,
-        trace=_windows(path / "trace"),
-        length_ns=_length_ns(ending),
-        read_saves=Chunks(list(path.glob("samples/saves.csv")), cut_short=True),
-        findings=(*findings, *damage(path, manifest, ending)),
-    )
-
-
-def _discreet(manifest: Manifest) -> Manifest:
-    """Runs of format 1 may hold the measured program's arguments."""
-    command = concealed_after_dashes(manifest.command)
-    if command == manifest.command:
-        return manifest
-    program = " ".join((Path(command[-2]).name, command[-1]))
-    return manifest.model_copy(
-        update={"command": command, "options": manifest.options | {"program": program}}
-    )
-
-
-def _with_its_order(
-    study: StudyRecord | None, probe: Probe | None, system: dict[str, str]
-) -> StudyRecord | None:
-    """Format 1 states it in the script's command line and the kernel's, except for what was copied."""
-    if (
-        not study
-        or study.order
-        or not study.kernel
-        or not probe
-        or probe.command[1:3] != ("--detach", "--name")
-    ):
-        return study
-    words = [re.sub(r"/tmp/wcrt-copied-\w+", "{copied}", word) for word in probe.command[4:]]
-    at = words.index("--") if "--" in words else len(words)
-    order = Order(
-        script=probe.script.removesuffix(".sh"),
-        boot=Boot.of(study.kernel, system.get("before/cmdline", "")) if study.tuning else Boot(study.kernel),
-        flags=tuple(sorted(words[:at])),
-        program=concealed(words[at + 1 :]),
-        copied=(study.settings or "",) if tuple(words) != probe.command[4:] else (),
-    )
-    return study.model_copy(update={"order": order})
+    # Each task's table has a folder of its own, such as cycles-2, but is called as any other's.
+    own = {
+        name: replace(tables[task.table], name=re.sub(r"-\d+$", "", task.table))
+        for name, task in manifest.tasks.items()
+    }
+    taken = {task.table for task in manifest.tasks.values()}
+    shared = {name: table for name, table in tables.items() if name not in taken}
+    windows, saves = _windows(path / "trace"), Chunks(list(path.glob("samples/saves.csv")), cut_short=True)
+    return [
+        TaskRun(
+            path=path,
+            format=RUN_FOLDER,
+            tables={table.name: table, **shared},
+            jobs=table,
+            task=name,
+            manifest=manifest,
+            ending=ending,
+            probe=probe,
+            study=study,
+            system=system,
+            trace=windows,
+            length_ns=_length_ns(ending),
+            read_saves=saves,
+            findings=tuple(findings),
+        )
+        for name, table in own.items()
+    ]
 
 
 def _length_ns(ending: Ending | None) -> int | None:
@@ -114,16 +97,17 @@ def _length_ns(ending: Ending | None) -> int | None:
     return ending.end_ns - ending.start_ns if ending.end_ns > ending.start_ns else None
 
 
-def read_manifest(path: Path) -> Manifest:
-    content = read_json(path)
+def read_host(run: Path) -> Host:
+    return _manifest(run / "run.json", read_json(run / "run.json")).host
+
+
+def _manifest(path: Path, content: Any) -> Manifest:
     version = content.get("format") if isinstance(content, dict) else None
     if not isinstance(version, int) or version < 1:
         raise WcrtError(f"{path}: has no format number, so wcrt did not write it")
     if version > FORMAT:
         raise WcrtError(f"{path}: is in format {version} and this wcrt reads up to {FORMAT}: upgrade wcrt")
     manifest = validated(path, Manifest, content)
-    if manifest.headline not in manifest.tables:
-        raise WcrtError(f"{path}: headline: {manifest.headline!r} is not one of its tables")
     for name, table in manifest.tables.items():
         names = ["start_ns", "duration_ns", *(column.name for column in table.columns)]
         if len(set(names)) < len(names):
@@ -182,7 +166,7 @@ def _from_other_tool(table: Table, path: Path, cut_short: bool) -> tuple[Table, 
         if not cut_short:
             raise
         return replace(table, summary=Distribution.of([])), ()  # stopped before it printed its results
-    content = other.headline
+    content = other.jobs
     table = replace(table, columns=content.columns, read_rows=content.read_rows, timed=content.timed)
     findings = tuple(finding for finding in other.findings if finding.kind != "unit")
     return replace(table, summary=content.summary), findings

@@ -3,33 +3,44 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wcrt.model.errors import WcrtError
-from wcrt.model.run import Run
-from wcrt.report import export, outputs, sheets
+from wcrt.model.run import TaskRun
+from wcrt.report import export, outputs
 from wcrt.report.files import write_atomically
-from wcrt.stats.survey import Survey
+from wcrt.report.tables import summaries
+from wcrt.stats.analysis import Analysis
+
+if TYPE_CHECKING:
+    from wcrt.report.section import SectionBuilder
 
 PICTURES = (".png", ".svg", ".pdf")
 FORMATS = (".html", *PICTURES, ".csv", ".json", ".md")
 
 
-def write(sources: Survey | Sequence[Run], path: Path, *, overwrite: bool = False) -> None:
-    """Write the report in the format that the path's ending names."""
-    survey = _survey(sources)
-    check_output(path, survey.runs, overwrite=overwrite)
+def write(
+    sources: Analysis | Sequence[TaskRun],
+    path: Path,
+    extra: "SectionBuilder | None" = None,
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write the report in the format that the path's ending names. `extra` adds sections to a page."""
+    analysis = _analysis(sources)
+    check_output(path, analysis.runs, overwrite=overwrite)
     suffix = path.suffix.lower()
-    write_atomically(path, outputs.signed(_rendered(survey, suffix), suffix))
+    write_atomically(path, outputs.signed(_rendered(analysis, suffix, extra), suffix))
 
 
-def print_table(sources: Survey | Sequence[Run]) -> None:
+def print_table(sources: Analysis | Sequence[TaskRun]) -> None:
     """Print what `wcrt compare` prints."""
-    from wcrt.report import terminal
+    from wcrt.report.text import terminal
 
-    terminal.print_survey(_survey(sources))
+    terminal.print_analysis(_analysis(sources))
 
 
-def check_output(path: Path, runs: Sequence[Run] = (), *, overwrite: bool = False) -> None:
+def check_output(path: Path, runs: Sequence[TaskRun] = (), *, overwrite: bool = False) -> None:
     if path.suffix.lower() not in FORMATS:
         raise WcrtError(f"{path}: cannot tell the format: end the name in one of {', '.join(FORMATS)}")
     if path.exists() and any(
@@ -40,24 +51,29 @@ def check_output(path: Path, runs: Sequence[Run] = (), *, overwrite: bool = Fals
         outputs.check_replaceable(path, path.suffix.lower())
 
 
-def _is_data(path: Path, run: Run) -> bool:
+def _is_data(path: Path, run: TaskRun) -> bool:
     """An earlier page or picture in a run's folder may be replaced."""
     return run.path.is_file() or path.suffix in (".csv", ".json")
 
 
-def _survey(sources: Survey | Sequence[Run]) -> Survey:
-    return sources if isinstance(sources, Survey) else Survey(sources)
+def _analysis(sources: Analysis | Sequence[TaskRun]) -> Analysis:
+    return sources if isinstance(sources, Analysis) else Analysis(sources)
 
 
-def _rendered(survey: Survey, suffix: str) -> bytes:
+def _rendered(analysis: Analysis, suffix: str, extra: "SectionBuilder | None") -> bytes:
     if suffix == ".json":
-        return json.dumps(export.survey_json(survey), indent=2).encode()
+        return json.dumps(export.analysis_json(analysis), indent=2).encode()
     if suffix == ".csv":
-        return sheets.all_figures(survey).as_csv().encode()
+        return summaries.all_figures(analysis).as_csv().encode()
     if suffix == ".md":
-        return sheets.markdown(survey).encode()
-    from wcrt.report import page, picture  # Altair takes a second to import
+        return summaries.markdown(analysis).encode()
+    from wcrt.report import (
+        page,
+        picture,  # Altair takes a second to import
+    )
 
     return (
-        picture.render(survey, suffix) if suffix in PICTURES else page.render(survey).encode(errors="replace")
+        picture.render(analysis, suffix)
+        if suffix in PICTURES
+        else page.render(analysis, extra).encode(errors="replace")
     )

@@ -5,14 +5,14 @@ from typing import Any
 
 from wcrt.model.distribution import PERCENTS, Distribution
 from wcrt.model.group import Group
-from wcrt.model.run import RUN_FOLDER, Run
+from wcrt.model.run import RUN_FOLDER, TaskRun
 from wcrt.model.units import SECOND, to_us
 from wcrt.stats import figures, validity
+from wcrt.stats.analysis import Analysis, Contrast
 from wcrt.stats.differences import config_differences, differences
 from wcrt.stats.functions import function_timings
-from wcrt.stats.remedies import CONFIRMATION, TRIAL, Trial
 from wcrt.stats.saves import overlap
-from wcrt.stats.survey import Contrast, Survey
+from wcrt.stats.trials import CONFIRMATION, TRIAL, Trial
 from wcrt.stats.verdict import Result, Verdict
 
 Json = dict[str, Any]
@@ -31,15 +31,16 @@ def distribution_json(distribution: Distribution) -> Json:
     }
 
 
-def run_json(run: Run) -> Json:
+def run_json(run: TaskRun) -> Json:
     rate = figures.iops(run)
     return {
         "path": str(run.path),
         "format": run.format,
         **_setting(run),
-        **distribution_json(run.headline.distribution),
-        **({"iops": rate} if rate is not None or run.manifest.workload == "iobench" else {}),
+        **distribution_json(run.jobs.distribution),
+        **({"iops": rate} if rate is not None or run.jobs.name == "operations" else {}),
         **_misses(run.deadline_ns, figures.total_misses([run])),
+        "period_us": to_us(run.jobs.period_ns),
         "length_s": _seconds(run.length_ns),
         "cut_short": any(finding.kind == "cut-short" for finding in validity.findings(run)),
         "findings": [asdict(finding) for finding in validity.findings(run)],
@@ -53,7 +54,7 @@ def run_json(run: Run) -> Json:
     }
 
 
-def _saves(run: Run) -> Json | None:
+def _saves(run: TaskRun) -> Json | None:
     if not (found := overlap(run)):
         return None
     return {
@@ -63,26 +64,35 @@ def _saves(run: Run) -> Json | None:
     }
 
 
-def survey_json(survey: Survey) -> Json:
+def analysis_json(analysis: Analysis) -> Json:
     return {
-        "emulated": survey.emulated,
-        "groups": [_group(survey, group) for group in survey.groups],
-        "comparisons": [_contrast(one) for contrasts in survey.contrasts.values() for one in contrasts],
+        "emulated": analysis.emulated,
+        "groups": [_group(analysis, group) for group in analysis.groups],
+        "comparisons": [_contrast(one) for contrasts in analysis.contrasts.values() for one in contrasts],
         "remedies": [
             _trial(trial, stage)
-            for proof in survey.proofs
+            for proof in analysis.proofs
             for stage, trials in ((TRIAL, proof.trials), (CONFIRMATION, [proof.confirmation]))
             for trial in filter(None, trials)
         ],
         "differences": [
-            {"measures": league.measures, "what": one.what, "values": one.values}
-            for league in survey.ranked_leagues
-            for one in (*differences(league), *config_differences(league))
+            {"measures": measurement.measures, "what": one.what, "values": one.values}
+            for measurement in analysis.ranked_measurements
+            for one in (*differences(measurement), *config_differences(measurement))
         ],
     }
 
 
-def verdict_json(survey: Survey, group: Group, verdict: Verdict) -> Json:
+def verdicts_json(analysis: Analysis) -> list[Json]:
+    groups, others = analysis.judged()
+    return [
+        _verdict(analysis, group, analysis.verdicts[group])
+        | {"not_judged": [one.runs[0].task for one in others if one.runs[0].path == group.runs[0].path]}
+        for group in groups
+    ]
+
+
+def _verdict(analysis: Analysis, group: Group, verdict: Verdict) -> Json:
     is_open = verdict.result is Result.INCONCLUSIVE
     elsewhere = sum(table.misses for table in verdict.elsewhere)
     return {
@@ -111,12 +121,12 @@ def verdict_json(survey: Survey, group: Group, verdict: Verdict) -> Json:
         "reasons": list(verdict.obstacles),
         "samples_needed": verdict.samples_needed if is_open else None,
         "length_needed_s": _seconds(verdict.length_needed_ns) if is_open else None,
-        "findings": _findings(survey, group),
+        "findings": _findings(analysis, group),
     }
 
 
-def _group(survey: Survey, group: Group) -> Json:
-    verdict = survey.verdicts.get(group)
+def _group(analysis: Analysis, group: Group) -> Json:
+    verdict = analysis.verdicts.get(group)
     return {
         "label": group.label,
         "paths": [str(run.path) for run in group.runs],
@@ -124,9 +134,9 @@ def _group(survey: Survey, group: Group) -> Json:
         **_setting(group.runs[0]),
         **distribution_json(group.distribution),
         "repeat_max_us": [to_us(table.distribution.max_ns) for table in group.tables],
-        **_misses(survey.deadline_of(group), verdict.misses if verdict else None),
+        **_misses(analysis.deadline_of(group), verdict.misses if verdict else None),
         "verdict": verdict.result.value if verdict else None,
-        "findings": _findings(survey, group),
+        "findings": _findings(analysis, group),
         "deferred": _deferred(list(group.runs)),
     }
 
@@ -136,6 +146,7 @@ def _contrast(contrast: Contrast) -> Json:
     return {
         "baseline": contrast.baseline.label,
         "candidate": contrast.candidate.label,
+        "task": contrast.candidate.runs[0].task,
         "measures": contrast.candidate.measures,
         "result": result.outcome.value,
         "reason": result.reason,
@@ -145,9 +156,10 @@ def _contrast(contrast: Contrast) -> Json:
     }
 
 
-def _setting(run: Run) -> Json:
+def _setting(run: TaskRun) -> Json:
     return {
-        "measures": run.headline.measures,
+        "task": run.task,
+        "measures": run.jobs.measures,
         "emulated": run.emulated,
         "workload": run.manifest.workload or None,
         "kernel": run.kernel or None,
@@ -164,11 +176,11 @@ def _misses(deadline_ns: int | None, misses: figures.Misses | None) -> Json:
     }
 
 
-def _findings(survey: Survey, group: Group) -> list[Json]:
-    return [asdict(finding) for finding, runs in survey.findings.items() if set(runs) & set(group.runs)]
+def _findings(analysis: Analysis, group: Group) -> list[Json]:
+    return [asdict(finding) for finding, runs in analysis.findings.items() if set(runs) & set(group.runs)]
 
 
-def _deferred(runs: list[Run]) -> list[Json]:
+def _deferred(runs: list[TaskRun]) -> list[Json]:
     return [
         {
             "table": work.table,
@@ -180,7 +192,7 @@ def _deferred(runs: list[Run]) -> list[Json]:
     ]
 
 
-def _functions(runs: list[Run]) -> Json:
+def _functions(runs: list[TaskRun]) -> Json:
     return {
         timing.name: {
             **distribution_json(timing.distribution),
@@ -199,6 +211,7 @@ def _seconds(ns: int | None) -> float | None:
 def _trial(trial: Trial, stage: str) -> Json:
     return {
         "subject": trial.unchanged.label,
+        "task": trial.unchanged.runs[0].task,
         "stage": stage,
         "remedy": trial.remedy,
         "result": "disqualified" if trial.flaw else trial.comparison.outcome.value,

@@ -9,63 +9,73 @@ import jinja2
 import vl_convert
 from markupsafe import Markup
 
-from wcrt.model.group import League, unique
+from wcrt.model.group import Measurement, unique
 from wcrt.model.run import EMULATED, Severity
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import counted, format_duration
-from wcrt.report import theme, wording
-from wcrt.report.section import Block, Figure, Section
+from wcrt.report.charts import theme
+from wcrt.report.section import Block, Figure, Section, SectionBuilder
 from wcrt.report.sections import SECTIONS
-from wcrt.report.sheet import Sheet, shown
-from wcrt.stats.survey import Survey
+from wcrt.report.tables.sheet import Sheet, shown
+from wcrt.report.text import wording
+from wcrt.stats.analysis import Analysis
 
 _SNIPPET = "window.vegaEmbed = vegaEmbed;"
 
 
 @theme.unchecked()
-def render(survey: Survey) -> str:
-    environment = _environment(survey)
-    sections = [section for build in SECTIONS for section in build(survey)]
-    doubts = [item for item in survey.findings.items() if item[0].severity is not Severity.NOTE]
+def render(analysis: Analysis, extra: SectionBuilder | None = None) -> str:
+    """`extra` gives the sections of particular studies. They go before or after the general ones."""
+    environment = _environment(analysis)
+    own = list(extra(analysis)) if extra else []
+    *general, validity, method = (list(build(analysis)) for build in SECTIONS)
+    sections = [
+        *(section for section in own if section.leads),
+        *(section for some in general for section in some),
+        *(section for section in own if not section.leads),
+        *validity,
+        *method,
+    ]
+    doubts = [item for item in analysis.findings.items() if item[0].severity is not Severity.NOTE]
     return environment.get_template("page.html").render(
-        title=title(survey),
-        subtitle=subtitle(survey),
-        emulated=EMULATED if survey.emulated else "",
-        doubts=[(finding, wording.which_runs(survey, runs)) for finding, runs in doubts],
+        title=title(analysis),
+        subtitle=subtitle(analysis),
+        emulated=EMULATED if analysis.emulated else "",
+        doubts=[(finding, wording.which_runs(analysis, runs)) for finding, runs in doubts],
         sections=[(section, _body(environment, section)) for section in sections],
         vega=Markup(vl_convert.javascript_bundle(_SNIPPET).replace("</script", r"<\/script")),
         version=version("wcrt"),
     )
 
 
-def subjects(survey: Survey) -> list[League]:
+def subjects(analysis: Analysis) -> list[Measurement]:
     """What the page is about. cyclictest beside a workload is only its yardstick."""
-    leagues = survey.ranked_leagues
-    return [league for league in leagues if league.measures != WAKE_UP] or leagues
+    measurements = analysis.ranked_measurements
+    return [measurement for measurement in measurements if measurement.measures != WAKE_UP] or measurements
 
 
-def title(survey: Survey) -> str:
-    league, *others = subjects(survey)
-    if any(other.measures != league.measures for other in others):
-        names = unique(run.manifest.workload for one in (league, *others) for run in one.runs)
+def title(analysis: Analysis) -> str:
+    measurement, *others = subjects(analysis)
+    if any(other.measures != measurement.measures for other in others):
+        names = unique(run.manifest.workload for one in (measurement, *others) for run in one.runs)
         return f"Worst cases of {wording.listed(names)}" if all(names) else "Worst cases"
-    workloads = unique(run.manifest.workload for run in league.runs)
-    return f"Worst-case {league.measures}" + (
+    workloads = unique(run.manifest.workload for run in measurement.runs)
+    return f"Worst-case {measurement.measures}" + (
         f" of {workloads[0]}" if workloads[0] and len(workloads) == 1 else ""
     )
 
 
-def subtitle(survey: Survey) -> str:
-    runs = [run for league in subjects(survey) for run in league.runs]
+def subtitle(analysis: Analysis) -> str:
+    runs = [run for measurement in subjects(analysis) for run in measurement.runs]
     boards = unique(run.manifest.host.board for run in runs if run.manifest.host.board)
     loads = unique(run.probe.load.kind for run in runs if run.probe)
-    periods = unique(run.headline.period_ns for run in runs)
-    samples = [run.headline.distribution.samples for run in runs]
+    periods = unique(run.jobs.period_ns for run in runs)
+    samples = [run.jobs.distribution.samples for run in runs]
     parts = [
         " and ".join(boards),
         f"a cycle every {format_duration(periods[0])}" if len(periods) == 1 and periods[0] else "",
         f"load: {', '.join(loads)}" if loads else "",
-        counted(len(runs), "run"),
+        counted(len({run.path for run in runs}), "run"),
         "" if None in samples else counted(sum(count or 0 for count in samples), "sample"),
     ]
     return " · ".join(filter(None, parts))
@@ -75,7 +85,7 @@ def _body(environment: jinja2.Environment, section: Section) -> Markup:
     return Markup(environment.get_template(section.template).render(section=section, **section.context))
 
 
-def _environment(survey: Survey) -> jinja2.Environment:
+def _environment(analysis: Analysis) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("wcrt.report"),
         autoescape=True,
@@ -87,16 +97,16 @@ def _environment(survey: Survey) -> jinja2.Environment:
     def show(block: Block) -> Markup:
         if isinstance(block, Figure):
             spec = theme.spec(
-                block.chart, emulated=survey.emulated if block.emulated is None else block.emulated
+                block.chart, emulated=analysis.emulated if block.emulated is None else block.emulated
             )
             return Markup(environment.get_template("figure.html").render(spec=spec, caption=block.caption))
         if isinstance(block, Sheet):
-            sheet = replace(block, emulated=survey.emulated) if block.emulated is None else block
+            sheet = replace(block, emulated=analysis.emulated) if block.emulated is None else block
             return Markup(environment.get_template("sheet.html").render(sheet=sheet) if sheet.rows else "")
         return Markup("<p>{}</p>").format(block)
 
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals |= {"show": show, "survey": survey, "change": wording.change}
+    environment.globals |= {"show": show, "analysis": analysis, "change": wording.change}
     environment.filters |= {
         "shown": shown,
         "duration": format_duration,

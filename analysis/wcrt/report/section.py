@@ -1,10 +1,11 @@
 """One part of the page. To add one, write a function in sections/ and list it in `sections.SECTIONS`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from wcrt.report.sheet import Sheet
-from wcrt.report.theme import AnyChart
+from wcrt.report.charts.theme import AnyChart
+from wcrt.report.tables.sheet import Sheet
+from wcrt.stats.analysis import Analysis
 
 
 @dataclass(frozen=True)
@@ -26,5 +27,10 @@ class Section:
     headlines: Sequence[str] = ()
     """Sentences for the top of the page."""
     template: str = "section.html"
-    """In templates/. It sees `section`, `survey` and the `context`; `show(block)` draws a block."""
+    """In templates/. It sees `section`, `analysis` and the `context`; `show(block)` draws a block."""
     context: Mapping[str, object] = field(default_factory=dict)
+    leads: bool = False
+    """For a particular study's: whether it comes before the general sections."""
+
+
+SectionBuilder = Callable[[Analysis], Iterable[Section]]

@@ -7,14 +7,14 @@ from dataclasses import replace
 import polars as pl
 
 from wcrt.model.group import origin
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.table import DURATION, START, Table
 
 _FULL_DISK = re.compile("No space left|Disk quota exceeded")
 _FAILED = 1
 
 
-def settled(runs: Sequence[Run]) -> list[Run]:
+def settled(runs: Sequence[TaskRun]) -> list[TaskRun]:
     """The same runs, with those marked that a whole one has replaced. A hang or a crash never is."""
     whole = {_place(run) for run in runs if run.study and not run.cut_short and not _was_interrupted(run)}
     return [
@@ -23,25 +23,25 @@ def settled(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def _place(run: Run) -> object:
+def _place(run: TaskRun) -> object:
     study = run.study
-    return study and (origin(run), run.conditions, study.variant, study.repeat, run.headline.name)
+    return study and (origin(run), run.conditions, study.variant, study.repeat, run.task)
 
 
-def _was_interrupted(run: Run) -> bool:
+def _was_interrupted(run: TaskRun) -> bool:
     if run.probe:
         return run.probe.outcome == "interrupted"
     return bool(run.ending and run.ending.reason.startswith("interrupted"))
 
 
-def _met_a_full_disk(run: Run) -> bool:
+def _met_a_full_disk(run: TaskRun) -> bool:
     return bool(run.ending and _FULL_DISK.search(run.ending.reason))
 
 
-def _replaced(run: Run) -> Run:
-    table = _without_the_cut(run.headline, _met_a_full_disk(run))
-    tables = {name: table if one is run.headline else one for name, one in run.tables.items()}
-    return replace(run, headline=table, tables=tables, replaced=True)
+def _replaced(run: TaskRun) -> TaskRun:
+    table = _without_the_cut(run.jobs, _met_a_full_disk(run))
+    tables = {name: table if one is run.jobs else one for name, one in run.tables.items()}
+    return replace(run, jobs=table, tables=tables, replaced=True)
 
 
 def _without_the_cut(table: Table, full_disk: bool) -> Table:
@@ -63,6 +63,7 @@ def _without_the_cut(table: Table, full_disk: bool) -> Table:
     fewer = {
         "rows": totals.rows - (was_kept or bool(totals.lost)),
         "failed": totals.failed - 1,
+        "sum_ns": None,
         "misses": totals.misses and totals.misses - 1,
         "max_ns": totals.max_ns if (totals.max_ns or 0) > max(least_ns, was_kept * took_ns) else None,
     }

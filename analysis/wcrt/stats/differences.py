@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from wcrt.model.group import League, partition, unique
-from wcrt.model.run import Run
+from wcrt.model.group import Measurement, partition, unique
+from wcrt.model.run import TaskRun
 
 UNKNOWN = "not recorded"
 
@@ -17,21 +17,23 @@ class Difference:
     """Each value, with the labels of the groups that had it."""
 
 
-def differences(league: League) -> list[Difference]:
-    options = unique(name for run in league.runs for name in run.conditions.settings)
-    return _differing(league, lambda run: _traits(run, options), UNKNOWN)
+def differences(measurement: Measurement) -> list[Difference]:
+    options = unique(name for run in measurement.runs for name in run.conditions.settings)
+    return _differing(measurement, lambda run: _traits(run, options), UNKNOWN)
 
 
-def config_differences(league: League) -> list[Difference]:
+def config_differences(measurement: Measurement) -> list[Difference]:
     """Kernel options, those that bear on timing first. Runs with no recorded config are left out."""
-    found = _differing(league, _config, "not set")
+    found = _differing(measurement, _config, "not set")
     return sorted(
         found, key=lambda one: (not re.search("PREEMPT|_HZ|RCU|IRQ|CPU_FREQ|CPU_IDLE", one.what), one.what)
     )
 
 
-def _differing(league: League, traits: Callable[[Run], Mapping[str, str]], absent: str) -> list[Difference]:
-    runs = [(group.label, own) for group in league.groups for run in group.runs if (own := traits(run))]
+def _differing(
+    measurement: Measurement, traits: Callable[[TaskRun], Mapping[str, str]], absent: str
+) -> list[Difference]:
+    runs = [(group.label, own) for group in measurement.groups for run in group.runs if (own := traits(run))]
     found = []
     for what in unique(name for _, own in runs for name in own):
         values = [(own.get(what, absent), label) for label, own in runs]
@@ -45,9 +47,9 @@ def _differing(league: League, traits: Callable[[Run], Mapping[str, str]], absen
     return found
 
 
-def _traits(run: Run, options: Sequence[str]) -> dict[str, str]:
+def _traits(run: TaskRun, options: Sequence[str]) -> dict[str, str]:
     """The conditions, and what the run saw of the machine besides."""
-    samples = run.headline.distribution.samples
+    samples = run.jobs.distribution.samples
     live_mode = re.search(r"[(\[](\w+)[)\]]", run.system.get("before/preempt", ""))
     stated = run.conditions.traits
     traits = {
@@ -68,11 +70,11 @@ def _traits(run: Run, options: Sequence[str]) -> dict[str, str]:
     return {name: value for name, value in traits.items() if value}
 
 
-def _config(run: Run) -> dict[str, str]:
+def _config(run: TaskRun) -> dict[str, str]:
     return dict(re.findall(r"^(CONFIG_\w+)=(.*)$", run.system.get("before/config", ""), re.MULTILINE))
 
 
-def _active_interfaces(run: Run) -> str:
+def _active_interfaces(run: TaskRun) -> str:
     before, after = (
         dict(re.findall(r"^ *([^\s:]+):(.*)$", run.system.get(f"{when}/netdev", ""), re.MULTILINE))
         for when in ("before", "after")

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from wcrt.model.distribution import Distribution, pool
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.table import DURATION, Table
 from wcrt.stats.rates import fact
 
@@ -79,13 +79,13 @@ def _ran_too_long(table: Table, deadline_ns: int) -> int:
     return sum(int((chunk[_EXECUTION] > deadline_ns).sum()) for chunk in table.chunks(_EXECUTION))
 
 
-def total_misses(runs: Sequence[Run], deadline_ns: int | None = None) -> Misses | None:
+def total_misses(runs: Sequence[TaskRun], deadline_ns: int | None = None) -> Misses | None:
     """Against `deadline_ns`, or else each run's own deadline. None if a run has none."""
     each = []
     for run in runs:
         if (limit_ns := deadline_ns or run.deadline_ns) is None:
             return None
-        each.append(misses(run.headline, limit_ns))
+        each.append(misses(run.jobs, limit_ns))
     return Misses(sum(one.count for one in each), all(one.exact for one in each))
 
 
@@ -113,7 +113,7 @@ def bursts(table: Table, deadline_ns: int) -> Bursts | None:
     return Bursts(stalls, longest)
 
 
-def deferred(runs: Sequence[Run]) -> list[Deferred]:
+def deferred(runs: Sequence[TaskRun]) -> list[Deferred]:
     """One for each table that the repeats did not wait for."""
     found = []
     for name, first in runs[0].tables.items():
@@ -133,6 +133,6 @@ def _peak_backlog(table: Table) -> int | None:
     return max((int(chunk.to_numpy().max(initial=0)) for chunk in table.chunks("backlog")), default=0)
 
 
-def iops(run: Run) -> float | None:
+def iops(run: TaskRun) -> float | None:
     """As the workload or tool itself counted them: its fact `iops`."""
     return fact(run, "iops")

@@ -9,7 +9,7 @@ import polars as pl
 from wcrt.model.distribution import Distribution
 from wcrt.model.errors import WcrtError
 from wcrt.model.records import ProbedFunction
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.table import DURATION, START
 from wcrt.model.trace import LOST
 
@@ -39,18 +39,18 @@ class FunctionTiming:
         return (self.distribution.percentile_ns(50) or 0) < (self.trusted_from_ns or 0)
 
 
-def calls(run: Run) -> pl.DataFrame:
+def calls(run: TaskRun) -> pl.DataFrame:
     """Every whole call by the task and its writer: `function`, `tid`, `start_ns`, `duration_ns`, `nested`."""
     return _read(run)[0]
 
 
-def damaged_windows(run: Run) -> list[str]:
+def damaged_windows(run: TaskRun) -> list[str]:
     """What is wrong with each function trace that `calls` had to leave out."""
     return _read(run)[1] if any(window.coverage.kind == "functions" for window in run.trace) else []
 
 
 @lru_cache(maxsize=32)
-def _read(run: Run) -> tuple[pl.DataFrame, list[str]]:
+def _read(run: TaskRun) -> tuple[pl.DataFrame, list[str]]:
     functions = [function for function in run.probe.functions if function.return_] if run.probe else []
     tids = [thread.tid for thread in run.threads("task", "writer") if thread.tid]
     tasks = [thread.tid for thread in run.threads("task") if thread.tid]
@@ -73,7 +73,7 @@ def _read(run: Run) -> tuple[pl.DataFrame, list[str]]:
     return everything.filter(_while_measuring(run)) if everything.height else everything, damaged
 
 
-def function_timings(runs: Sequence[Run]) -> list[FunctionTiming]:
+def function_timings(runs: Sequence[TaskRun]) -> list[FunctionTiming]:
     """Over all the repeats, for each function that was called."""
     durations = pl.concat([calls(run) for run in runs]).partition_by("function", as_dict=True)
     costs = [run.probe.probe_cost_ns for run in runs if run.probe and run.probe.probe_cost_ns is not None]
@@ -88,11 +88,11 @@ def function_timings(runs: Sequence[Run]) -> list[FunctionTiming]:
     ]
 
 
-def _while_measuring(run: Run) -> pl.Expr:
+def _while_measuring(run: TaskRun) -> pl.Expr:
     """The task also calls such functions to set up and to write its summary."""
     if run.ending and run.ending.start_ns is not None and run.ending.end_ns:
         return pl.col(START).is_between(run.ending.start_ns, run.ending.end_ns)
-    first = next((chunk for chunk in run.headline.chunks(START) if chunk.height), None)
+    first = next((chunk for chunk in run.jobs.chunks(START) if chunk.height), None)
     return pl.col(START) >= (0 if first is None else first[START].min())
 
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Spread:
         return False if self.high < least or self.low > most else None
 
 
-def fact(run: Run, name: str) -> float | None:
+def fact(run: TaskRun, name: str) -> float | None:
     """A number among the facts that the workload or tool recorded."""
     facts = run.manifest.facts | (run.ending.facts if run.ending else {})
     try:
@@ -44,9 +44,9 @@ def fact(run: Run, name: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def mean_ns(run: Run) -> float | None:
+def mean_ns(run: TaskRun) -> float | None:
     """Of the headline, if every row was kept."""
-    kept = run.headline.distribution
-    if not run.headline.has_every_row or kept.lost or not kept.binned:
+    kept = run.jobs.distribution
+    if not run.jobs.has_every_row or kept.lost or not kept.binned:
         return None
     return float(kept.high_ns.astype(float) @ kept.counts) / kept.binned

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wcrt.model.distribution import Distribution
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.table import DURATION, START
 
 
@@ -21,12 +21,12 @@ class Overlap:
 
 
 @lru_cache(maxsize=32)
-def _saves(run: Run) -> pl.DataFrame | None:
+def _saves(run: TaskRun) -> pl.DataFrame | None:
     chunks = list(run.read_saves((START, DURATION))) if run.read_saves else []
     return pl.concat(chunks).sort(START) if any(chunk.height for chunk in chunks) else None
 
 
-def during_a_save(run: Run, spans: pl.DataFrame) -> NDArray[np.bool_]:
+def during_a_save(run: TaskRun, spans: pl.DataFrame) -> NDArray[np.bool_]:
     """For each of some of the run's spans."""
     if (saves := _saves(run)) is None:
         return np.zeros(spans.height, bool)
@@ -37,13 +37,13 @@ def during_a_save(run: Run, spans: pl.DataFrame) -> NDArray[np.bool_]:
 
 
 @lru_cache(maxsize=32)
-def overlap(run: Run) -> Overlap | None:
+def overlap(run: TaskRun) -> Overlap | None:
     """None if nothing was saved, or not every row was kept."""
-    if (saves := _saves(run)) is None or not run.headline.has_every_row:
+    if (saves := _saves(run)) is None or not run.jobs.has_every_row:
         return None
 
     def durations(during: bool) -> Iterator[NDArray[np.int64]]:
-        for chunk in run.headline.chunks(START, DURATION):
+        for chunk in run.jobs.chunks(START, DURATION):
             yield chunk[DURATION].to_numpy()[during_a_save(run, chunk) == during]
 
     return Overlap(

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.units import counted, format_duration
 from wcrt.stats.figures import failures
 from wcrt.stats.functions import damaged_windows
@@ -25,7 +25,7 @@ _REAL_TIME = ("fifo", "rr")
 _TASK = re.compile(r"^ *+(\d{1,9}) ++(\S++) ++(\d{1,3}) ++\S++ ++([^\r\n]*)", re.MULTILINE)
 
 
-def findings(run: Run) -> list[Finding]:
+def findings(run: TaskRun) -> list[Finding]:
     """Gravest first."""
     rules = (
         _ending,
@@ -50,11 +50,11 @@ def findings(run: Run) -> list[Finding]:
     return sorted(found, key=lambda finding: list(Severity).index(finding.severity))
 
 
-def invalidating(run: Run) -> list[Finding]:
+def invalidating(run: TaskRun) -> list[Finding]:
     return [finding for finding in findings(run) if finding.severity is INVALID]
 
 
-def _ending(run: Run) -> Iterator[Finding]:
+def _ending(run: TaskRun) -> Iterator[Finding]:
     if run.cut_short:
         reason = (run.ending.reason or "no reason was recorded") if run.ending else _NEVER_ENDED
         yield Finding("cut-short", INVALID, f"The run was cut short: {reason}.")
@@ -65,7 +65,7 @@ def _ending(run: Run) -> Iterator[Finding]:
         yield Finding("script", INVALID, f"The probe script {outcome}, so its load may have ended early.")
 
 
-def _attempts(run: Run) -> Iterator[Finding]:
+def _attempts(run: TaskRun) -> Iterator[Finding]:
     if run.study and run.study.lost_attempts:
         attempts = counted(run.study.lost_attempts, "earlier attempt")
         message = (
@@ -74,8 +74,8 @@ def _attempts(run: Run) -> Iterator[Finding]:
         yield Finding("restart", INVALID, message)
 
 
-def _samples(run: Run) -> Iterator[Finding]:
-    distribution = run.headline.distribution
+def _samples(run: TaskRun) -> Iterator[Finding]:
+    distribution = run.jobs.distribution
     if distribution.samples == 0:
         yield Finding("no-samples", INVALID, "It holds no samples.")
     if distribution.lost:
@@ -83,8 +83,8 @@ def _samples(run: Run) -> Iterator[Finding]:
         yield Finding(
             "lost-samples", INVALID, f"{lost} counted but not kept; the percentiles are of the rest."
         )
-    if (failed := failures(run.headline)) and not run.headline.off_grid:
-        skipped = run.headline.totals.skipped if run.headline.totals else 0
+    if (failed := failures(run.jobs)) and not run.jobs.off_grid:
+        skipped = run.jobs.totals.skipped if run.jobs.totals else 0
         if skipped:
             yield Finding("skipped", DOUBT, f"{counted(skipped, 'cycle')} skipped, and counted as missed.")
         if failed > skipped:
@@ -106,9 +106,9 @@ def _samples(run: Run) -> Iterator[Finding]:
         )
 
 
-def _other_tables(run: Run) -> Iterator[Finding]:
+def _other_tables(run: TaskRun) -> Iterator[Finding]:
     for table in run.other_tables:
-        if not table.totals or table.name == run.headline.name.partition(".")[0]:
+        if not table.totals or table.name == run.jobs.name.partition(".")[0]:
             continue
         if table.totals.failed:
             yield Finding("failed", INVALID, f"{table.totals.failed:,} of its {table.name} failed.")
@@ -119,7 +119,7 @@ def _other_tables(run: Run) -> Iterator[Finding]:
             yield Finding("lost-samples", DOUBT, f"{table.totals.lost:,} of its {table.name} were not kept.")
 
 
-def _unseen(run: Run) -> Iterator[Finding]:
+def _unseen(run: TaskRun) -> Iterator[Finding]:
     """Each of attach's warnings is of calls that it could not see, or could not time."""
     facts = {**run.manifest.facts, **(run.ending.facts if run.ending else {})}
     if warning := facts.get("warning"):
@@ -133,19 +133,19 @@ def _unseen(run: Run) -> Iterator[Finding]:
         yield Finding(INLINING, DOUBT, message)
 
 
-def _watched(run: Run, column: str) -> list[int]:
+def _watched(run: TaskRun, column: str) -> list[int]:
     header, *rows = (line.split(",") for line in run.system.get("watch.csv", "").split("\n"))
     cells = (row[header.index(column)] for row in rows[:-1] if column in header and len(row) == len(header))
     return [int(cell) for cell in cells if re.fullmatch(r"-?[0-9]{1,12}", cell)]
 
 
-def _sensed(run: Run, name: str) -> list[str]:
+def _sensed(run: TaskRun, name: str) -> list[str]:
     """What the sensors whose file is called `name` read, before and after."""
     text = "\n".join(run.system.get(f"{when}/sensors", "") for when in ("before", "after"))
     return re.findall(rf"/{name}:(\S{{1,20}})$", text, re.MULTILINE)
 
 
-def _voltage(run: Run) -> Iterator[Finding]:
+def _voltage(run: TaskRun) -> Iterator[Finding]:
     before, after = (
         {line for line in run.system.get(f"{when}/voltage-log", "").lower().splitlines() if "under" in line}
         for when in ("before", "after")
@@ -157,7 +157,7 @@ def _voltage(run: Run) -> Iterator[Finding]:
         yield Finding("under-voltage", DOUBT, "The supply voltage had dropped earlier in this boot.")
 
 
-def _heat(run: Run) -> Iterator[Finding]:
+def _heat(run: TaskRun) -> Iterator[Finding]:
     sensed = [int(value) for value in _sensed(run, "temp") if value.isdecimal()]
     if (hottest := max([0, *sensed, *_watched(run, "temperature_mc")])) >= _THROTTLES_AT_MC:
         yield Finding(
@@ -165,7 +165,7 @@ def _heat(run: Run) -> Iterator[Finding]:
         )
 
 
-def _clock(run: Run) -> Iterator[Finding]:
+def _clock(run: TaskRun) -> Iterator[Finding]:
     clocks = _watched(run, "clock_khz")
     if clocks and min(clocks) < _STEADY_CLOCK * max(clocks):
         was_to_hold = run.probe is not None and run.probe.governor == "performance"
@@ -175,11 +175,11 @@ def _clock(run: Run) -> Iterator[Finding]:
         yield Finding("clock", INVALID if was_to_hold else DOUBT, message)
 
 
-def _priority(run: Run) -> Iterator[Finding]:
+def _priority(run: TaskRun) -> Iterator[Finding]:
     tasks, options = run.threads("task"), run.manifest.options
     policy, priority = options.get("policy"), options.get("priority")
     wanted = priority if isinstance(priority, int) else 0
-    is_periodic = run.headline.period_ns is not None or not run.manifest.workload
+    is_periodic = run.jobs.period_ns is not None or not run.manifest.workload
     if tasks and policy in _REAL_TIME:
         if not any(task.policy == policy and task.priority >= wanted for task in tasks):
             message = f"It asked for {policy} {wanted} and got {tasks[0].policy} {tasks[0].priority}."
@@ -190,7 +190,7 @@ def _priority(run: Run) -> Iterator[Finding]:
         yield Finding("memory", DOUBT, "Its memory was not locked, so page faults may be among the delays.")
 
 
-def _rivals(run: Run) -> Iterator[Finding]:
+def _rivals(run: TaskRun) -> Iterator[Finding]:
     ours = min((task.priority for task in run.threads("task") if task.policy in _REAL_TIME), default=None)
     if ours is None:
         return
@@ -207,7 +207,7 @@ def _rivals(run: Run) -> Iterator[Finding]:
         yield Finding("rivals", DOUBT, f"Other tasks stood at or above its priority of {ours}: {names}.")
 
 
-def _load(run: Run) -> Iterator[Finding]:
+def _load(run: TaskRun) -> Iterator[Finding]:
     if run.probe and run.probe.load.kind != "none" and run.probe.load.survived is False and not run.cut_short:
         yield Finding("load", INVALID, f"The {run.probe.load.kind} load died before the run ended.")
     elif run.probe and run.probe.load.worked is False:
@@ -215,7 +215,7 @@ def _load(run: Run) -> Iterator[Finding]:
         yield Finding("load", INVALID, message)
 
 
-def _trace(run: Run) -> Iterator[Finding]:
+def _trace(run: TaskRun) -> Iterator[Finding]:
     for error in damaged_windows(run):
         yield Finding("damaged-trace", DOUBT, f"The function timings leave out a damaged trace. {error}.")
     if lost := sum(window.coverage.lost for window in run.trace):
@@ -242,7 +242,7 @@ def _trace(run: Run) -> Iterator[Finding]:
         )
 
 
-def _setting(run: Run) -> Iterator[Finding]:
+def _setting(run: TaskRun) -> Iterator[Finding]:
     if run.manifest.spool.on_device_under_test:
         yield Finding(
             "spool", DOUBT, "The recorder wrote its samples to the device under test: try --spool memory."
@@ -257,7 +257,7 @@ def _setting(run: Run) -> Iterator[Finding]:
         yield Finding("loopback", NOTE, "The server was on loopback, so no network hardware took part.")
 
 
-def _saves(run: Run) -> Iterator[Finding]:
+def _saves(run: TaskRun) -> Iterator[Finding]:
     if (found := overlap(run)) and found.during.max_ns is not None and found.others.max_ns is not None:
         message = (
             f"{counted(found.during.samples or 0, 'cycle')} overlapped the recorder's "

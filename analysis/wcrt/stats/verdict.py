@@ -1,13 +1,13 @@
 """Met, missed or inconclusive: whether a group of repeats shows that a deadline holds."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from wcrt.model.distribution import Distribution, pool
 from wcrt.model.group import partition, unique
-from wcrt.model.run import RUN_FOLDER, Run, Severity
+from wcrt.model.run import RUN_FOLDER, Severity, TaskRun
 from wcrt.model.units import MINUTE, format_duration
 from wcrt.stats.figures import Bursts, Misses, bursts, misses, total_misses
 from wcrt.stats.validity import INLINING, findings
@@ -79,10 +79,10 @@ class Verdict:
         return max(SHORTEST_RUN_NS, math.ceil(self.samples_needed * self.length_ns / self.samples))
 
 
-def judge(runs: Sequence[Run], deadline_ns: int, miss_rate: float = DEFAULT_MISS_RATE) -> Verdict:
+def judge(runs: Sequence[TaskRun], deadline_ns: int, miss_rate: float = DEFAULT_MISS_RATE) -> Verdict:
     """The runs are repeats, and their evidence adds up. A single miss in any of their tables is a miss."""
     whole = [run for run in runs if not run.replaced] or runs
-    everything, distribution = (pool([run.headline.distribution for run in some]) for some in (runs, whole))
+    everything, distribution = (pool([run.jobs.distribution for run in some]) for some in (runs, whole))
     missed = total_misses(runs, deadline_ns) or Misses(0, exact=False)
     if not missed.count:  # an attempt that was made again can prove a miss, and need prove nothing else
         missed = total_misses(whole, deadline_ns) or missed
@@ -108,7 +108,7 @@ def judge(runs: Sequence[Run], deadline_ns: int, miss_rate: float = DEFAULT_MISS
     )
 
 
-def _missed_elsewhere(runs: Sequence[Run]) -> Iterator[MissedTable]:
+def _missed_elsewhere(runs: Sequence[TaskRun]) -> Iterator[MissedTable]:
     tables = [(table, run.deadline_of(table)) for run in runs for table in run.other_tables]
     for (name, deadline_ns), same in partition(tables, lambda one: (one[0].name, one[1])).items():
         if deadline_ns and (count := sum(misses(table, deadline_ns).count for table, _ in same)):
@@ -116,20 +116,19 @@ def _missed_elsewhere(runs: Sequence[Run]) -> Iterator[MissedTable]:
             yield MissedTable(name, deadline_ns, count, worst_ns)
 
 
-def _obstacles(run: Run, deadline_ns: int) -> Iterator[str]:
+def _obstacles(run: TaskRun, deadline_ns: int) -> Iterator[str]:
     """What one run may have left unseen."""
     if run.emulated:
         yield "Its time is emulated, and only a real board can show that a deadline is met."
     yield from (
         one.message for one in findings(run) if one.severity is Severity.INVALID or one.kind == INLINING
     )
-    if run.headline.is_estimate:
-        yield _OFF_GRID if run.headline.off_grid else _ESTIMATE
-    for name, declared in run.manifest.tables.items() if run.ending else ():
-        is_judged = name == run.manifest.headline or declared.deadline_ns
-        if is_judged and not (declared.file or run.tables[name].totals):
-            yield f"Its end.json does not count the table {name}, so rows may be missing."
-    is_by_default = run.format != RUN_FOLDER and run.headline is next(iter(run.tables.values()))
+    if run.jobs.is_estimate:
+        yield _OFF_GRID if run.jobs.off_grid else _ESTIMATE
+    for table in run.tables.values() if run.ending else ():
+        if table.source and not table.totals and (table is run.jobs or table.deadline_ns):
+            yield f"Its end.json does not count the table {table.name}, so rows may be missing."
+    is_by_default = run.format != RUN_FOLDER and run.jobs is next(iter(run.tables.values()))
     for table in run.other_tables:
         if own_ns := run.deadline_of(table):
             if not (table.distribution.samples and misses(table, own_ns).exact):
@@ -153,6 +152,18 @@ def _too_little(
         yield f"It lasted {format_duration(length_ns)}; {least}."
 
 
+def overall(results: Iterable[Result]) -> Result:
+    """Met only if there is at least one, and all are."""
+    found = set(results)
+    return (
+        Result.MISSED
+        if Result.MISSED in found
+        else Result.MET
+        if found == {Result.MET}
+        else Result.INCONCLUSIVE
+    )
+
+
 def odds(rate: float) -> str:
     """Rounded towards the likelier."""
     return f"1 in {math.floor(1 / rate + 1e-6):,}" if rate < 0.1 else f"{rate:.0%}"
@@ -162,18 +173,18 @@ def _samples_needed(miss_rate: float) -> int:
     return math.ceil(math.log(RISK) / math.log1p(-miss_rate))
 
 
-def _length_ns(run: Run) -> int | None:
+def _length_ns(run: TaskRun) -> int | None:
     """A periodic task has also been watched through the idle end of its last period."""
-    period_ns = run.headline.period_ns
+    period_ns = run.jobs.period_ns
     if run.length_ns is not None and period_ns:
         return -(-run.length_ns // period_ns) * period_ns
-    if period_ns and run.headline.distribution.samples:
-        return run.headline.distribution.samples * period_ns // max(1, len(run.threads("task")))
+    if period_ns and run.jobs.distribution.samples:
+        return run.jobs.distribution.samples * period_ns // max(1, len(run.threads("task")))
     return run.length_ns
 
 
-def _bursts(runs: Sequence[Run], deadline_ns: int) -> Bursts | None:
-    each = [found for run in runs if (found := bursts(run.headline, deadline_ns))]
+def _bursts(runs: Sequence[TaskRun], deadline_ns: int) -> Bursts | None:
+    each = [found for run in runs if (found := bursts(run.jobs, deadline_ns))]
     if len(each) < len(runs) or not any(one.stalls for one in each):
         return None
     return Bursts(sum(one.stalls for one in each), max(one.longest for one in each))

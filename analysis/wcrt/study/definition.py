@@ -7,12 +7,24 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from wcrt.builtin import STUDIES
 from wcrt.model.errors import WcrtError
+from wcrt.model.group import unique
 from wcrt.model.units import parse_duration
 from wcrt.readers.files import MIB, read_text
 
-_BUILTIN = Path(__file__).parent / "builtin"
-_OWN_FLAGS = {"out", "name", "detach", "follow", "export", "stop", "help", "list-lines", "dry-run"}
+_OWN_FLAGS = {
+    "out",
+    "name",
+    "detach",
+    "follow",
+    "export",
+    "stop",
+    "help",
+    "list-lines",
+    "dry-run",
+    "describe",
+}
 _OWN_KEYS = {"load": "loads", "probes": "probes"}
 
 
@@ -56,11 +68,6 @@ Value = bool | int | float | str
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.+-]*$")]
 Repeats = Annotated[int, Field(ge=1, le=1000)]
 Names = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_distinct)]
-Loads = Annotated[
-    list[Literal["none", "cpu", "disk", "net", "mixed", "cpu+disk"]],
-    BeforeValidator(_listed),
-    AfterValidator(_distinct),
-]
 Files = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_named_apart)]
 Axis = Annotated[list[Value], BeforeValidator(_listed), AfterValidator(_distinct)]
 Options = Annotated[dict[str, Axis], AfterValidator(_flags)]
@@ -84,17 +91,26 @@ class Tuning(_Table):
 
 
 class Workload(_Table):
-    script: Word
+    script: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.+-]*$|(^|/)[A-Za-z0-9][\w.+-]*\.sh$")]
+    """One of the board's by name, or the path of the study's own."""
     label: str | None = None
     engines: Names | None = None
     probes: Literal["none", "events", "functions"] | None = None
     repeats: Repeats | None = None
-    loads: Loads | None = None
+    loads: Names | None = None
     options: Options = {}
     quick: Options = {}
     emulator: Options = {}
     copies: Annotated[Files, Field(alias="copy")] = []
     command: list[str] = []
+
+    @property
+    def brings_its_script(self) -> bool:
+        return self.script.endswith(".sh")
+
+    @property
+    def name(self) -> str:
+        return Path(self.script).name.removesuffix(".sh")
 
 
 class Study(_Table):
@@ -102,9 +118,10 @@ class Study(_Table):
     deadline: Annotated[str, AfterValidator(_duration)] | None = None
     repeats: Repeats = 3
     kernels: Names | None = None
-    loads: Loads = ["none"]
+    loads: Names = ["none"]
     governor: str | None = None
     remedies: bool = False
+    unlike_variants: bool = False
     tunings: dict[str, Tuning] = {}
     workloads: Annotated[list[Workload], Field(min_length=1)]
 
@@ -115,11 +132,10 @@ class Study(_Table):
 
 def locate(name: str) -> Path:
     """A file, or else the built-in study of that name."""
-    builtin = {path.stem: path for path in _BUILTIN.glob("*.toml")}
-    if name in builtin and not Path(name).is_file():
-        return builtin[name]
+    if name in STUDIES and not Path(name).is_file():
+        return STUDIES[name]
     if not Path(name).is_file():
-        raise WcrtError(f"{name}: no such study (give a TOML file, or one of: {', '.join(sorted(builtin))})")
+        raise WcrtError(f"{name}: no such study (give a TOML file, or one of: {', '.join(STUDIES)})")
     return Path(name)
 
 
@@ -130,10 +146,12 @@ def load(path: Path) -> Study:
         raise WcrtError(f"{path}: is not valid TOML: {error} (docs/studies.md has an example)") from None
     except ValidationError as error:
         raise WcrtError(f"{path}: {_complaint(error)}") from None
-    workloads = [
-        workload.model_copy(update={"copies": [_file_to_copy(path, name) for name in workload.copies]})
-        for workload in study.workloads
-    ]
+    workloads = []
+    for workload in study.workloads:
+        names = [*workload.copies, *[workload.script] * workload.brings_its_script]
+        workloads.append(
+            workload.model_copy(update={"copies": unique(_file_to_copy(path, name) for name in names)})
+        )
     return study.model_copy(update={"name": study.name or path.stem, "workloads": workloads})
 
 

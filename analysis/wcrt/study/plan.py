@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from wcrt.changes.offer import Offer
 from wcrt.model.arguments import concealed
 from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
 from wcrt.model.records import Order
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.units import parse_duration
 from wcrt.study.definition import Study, Tuning, Value, Workload
+from wcrt.targets.board import Script
 
 MOST_RUNS = 10_000
 
@@ -29,11 +31,10 @@ class Job:
     tuning: str
     variant: str
     repeat: int
-    script: str
+    script: Script
     options: Mapping[str, Value]
     irqs: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
-    copies: tuple[str, ...] = ()
     trial: tuple[str, str, str | None] | None = None
     """For a remedy's run: the label of what it would cure, the stage and the remedy."""
     copied: tuple[str, ...] = ()
@@ -57,7 +58,7 @@ class Job:
     def order(self) -> Order:
         flags = self.flags[: len(self.flags) - len(self.command) - bool(self.command)]
         return Order(
-            script=self.script,
+            script=self.script.name,
             boot=self.boot,
             flags=tuple(sorted(flags)),
             program=concealed(self.command),
@@ -75,7 +76,7 @@ class Job:
         }
         return own | dict(zip(("subject", "stage", "remedy"), self.trial or (None,) * 3, strict=True))
 
-    def asks_for(self, run: Run) -> bool:
+    def asks_for(self, run: TaskRun) -> bool:
         """Whether a stored run was made as this one would be."""
         return bool(run.study and (run.study.order, run.study.repeat) == (self.order, self.repeat))
 
@@ -107,8 +108,17 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:6]
 
 
+def script_of(workload: Workload) -> Script:
+    return Script(workload.name, tuple(map(Path, workload.copies)), workload.brings_its_script)
+
+
 def make_plan(
-    study: Study, kernels: Sequence[str], *, quick: bool = False, emulated: bool = False
+    study: Study,
+    kernels: Sequence[str],
+    offers: Mapping[Script, Offer],
+    *,
+    quick: bool = False,
+    emulated: bool = False,
 ) -> list[Job]:
     if unknown := [kernel for kernel in study.kernels or [] if kernel not in kernels]:
         raise WcrtError(f"the target has no kernel '{unknown[0]}' (it has: {', '.join(kernels)})")
@@ -117,7 +127,14 @@ def make_plan(
         for kernel in study.kernels or kernels
         for name, tuning in (study.tunings or {"": Tuning()}).items()
         for workload in study.workloads
-        for job in _jobs(study, kernel, name, tuning, workload, _axes(study, workload, quick, emulated))
+        for job in _jobs(
+            study,
+            kernel,
+            name,
+            tuning,
+            workload,
+            _axes(study, workload, offers[script_of(workload)], quick, emulated),
+        )
     )
     jobs = list(itertools.islice(every, MOST_RUNS + 1))
     if len(jobs) > MOST_RUNS:
@@ -138,10 +155,17 @@ def reboots(jobs: Sequence[Job]) -> int:
     return sum(1 for _ in itertools.groupby(job.boot for job in jobs))
 
 
-def _axes(study: Study, workload: Workload, quick: bool, emulated: bool) -> dict[str, list[Value]]:
-    axes: dict[str, list[Value]] = {"io": list(workload.engines)} if workload.engines else {}
+def _axes(
+    study: Study, workload: Workload, offer: Offer, quick: bool, emulated: bool
+) -> dict[str, list[Value]]:
+    axes: dict[str, list[Value]] = (
+        {offer.engine_flag(workload.name): list(workload.engines)} if workload.engines else {}
+    )
+    for options in (axes, workload.options, workload.emulator, workload.quick):
+        offer.check(workload.name, options)
     axes |= workload.options | (workload.emulator if emulated else {}) | (workload.quick if quick else {})
     axes["load"] = list(workload.loads or study.loads)
+    offer.check(workload.name, {"load": axes["load"]})
     if math.prod(map(len, axes.values())) > MOST_RUNS:
         raise WcrtError(
             f"the options of {workload.script} come to more than {MOST_RUNS:,} runs (shorten their lists)"
@@ -170,18 +194,17 @@ def _jobs(
     for values in itertools.product(*axes.values()):
         chosen = dict(zip(axes, values, strict=True))
         varying = [_describe(flag, value) for flag, value in chosen.items() if len(axes[flag]) > 1]
-        variant = " ".join(filter(None, [workload.label or workload.script, *varying]))
+        variant = " ".join(filter(None, [workload.label or workload.name, *varying]))
         for repeat in range(1, (workload.repeats or study.repeats) + 1):
             yield Job(
                 boot,
                 tuning_name,
                 variant,
                 repeat,
-                workload.script,
+                script_of(workload),
                 shared | chosen,
                 irqs,
                 tuple(workload.command),
-                tuple(workload.copies),
                 copied=copied,
             )
 

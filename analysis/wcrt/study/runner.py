@@ -5,16 +5,15 @@ import shutil
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
-from wcrt.readers import read
-from wcrt.study.board import Board, Outcome
+from wcrt.readers import read_tasks
 from wcrt.study.plan import Job
 from wcrt.study.progress import Display, RunLine
 from wcrt.study.store import Store
-from wcrt.study.targets import Target
+from wcrt.targets.board import Board, Outcome
+from wcrt.targets.kinds import Target
 
 _RESTARTS_ALLOWED = 2
 _LINGERS = re.compile(r"Waiting for (.*) to end, for (\d+) s")
@@ -116,11 +115,12 @@ class Runner:
             name = self._store.attempt(job).name
             outcome, why = self._follow(board, job, name, line) if name else (Outcome.ABSENT, "")
             if not (inherited := outcome is not Outcome.ABSENT):
-                self._prepare(board, job)
+                board.boot(job.boot)
+                path = board.install(job.script, self._copies)
                 if self._failure:
                     return
                 name = self._store.begin_attempt(job)
-                board.start(job.script, name, [flag.replace("{copied}", self._copies) for flag in job.flags])
+                board.start(path, name, [flag.replace("{copied}", self._copies) for flag in job.flags])
                 outcome, why = self._follow(board, job, name, line, ours=True)
             if not self._bring_back(board, job, name, outcome):
                 outcome = Outcome.DIED
@@ -148,12 +148,6 @@ class Runner:
     def _copies(self) -> str:
         return f"/tmp/wcrt-copied-{self._store.token}"
 
-    def _prepare(self, board: Board, job: Job) -> None:
-        board.check_script(job.script)
-        board.boot(job.boot)
-        for file in job.copies:
-            board.push(Path(file), self._copies)
-
     def _follow(
         self, board: Board, job: Job, name: str, line: RunLine, *, ours: bool = False
     ) -> tuple[Outcome, str]:
@@ -163,11 +157,11 @@ class Runner:
                 self._note_lingering(board, job, text, lingers[1], int(lingers[2]))
 
         with self._lock:
-            self._under_way[board] = (job.script, name)
+            self._under_way[board] = (job.script.name, name)
             if ours and self._failure:  # it came while this run was being started
-                threading.Thread(target=board.stop, args=(job.script, name), daemon=True).start()
+                threading.Thread(target=board.stop, args=(job.script.name, name), daemon=True).start()
         try:
-            return board.follow(job.script, name, on_line)
+            return board.follow(job.script.name, name, on_line)
         finally:
             with self._lock:
                 del self._under_way[board]
@@ -186,12 +180,12 @@ class Runner:
         """Returns whether the board ran as the job asked, by the run's own account."""
         incoming = self._store.incoming(job)
         if outcome is not Outcome.ABSENT:
-            board.fetch(job.script, name, incoming)
+            board.fetch(job.script.name, name, incoming)
         if not (incoming / "run.json").is_file():
             shutil.rmtree(incoming, ignore_errors=True)
             self._store.end_attempt(job, lost=outcome is not Outcome.FAILED)
             return True
-        run = read(incoming)
+        run = read_tasks(incoming)[0]
         stated = run.conditions["kernel name"] if board.switches else run.manifest.host.release
         cmdline = run.conditions["kernel command line"]
         as_asked = stated in ("", job.boot.kernel) and not (cmdline and job.boot.lacking_in(cmdline))

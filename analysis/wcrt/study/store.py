@@ -11,13 +11,12 @@ from pathlib import Path
 
 from wcrt.model.errors import WcrtError
 from wcrt.model.records import Record, StudyRecord
-from wcrt.model.run import Run
-from wcrt.readers import read, run_folders
+from wcrt.model.run import TaskRun
+from wcrt.readers import read_tasks, run_folders
 from wcrt.readers.files import read_json, validated
 from wcrt.report.files import write_atomically
 from wcrt.study.plan import Job
-
-LOCK = ".lock"
+from wcrt.targets.lease import LOCK
 
 
 class Attempt(Record):
@@ -34,10 +33,10 @@ class Store:
         """`record` is what is the same for every run, and `cpus` the board's if the study chooses that."""
         self.folder, self.record, self.token = folder, record, token
         self._runs = folder / "runs"
-        stored = map(read, run_folders(self._runs)) if self._runs.is_dir() else ()
+        stored = (read_tasks(path)[0] for path in run_folders(self._runs)) if self._runs.is_dir() else ()
         self._stored = [run for run in stored if run.study]
         self._unclaimed = [run for run in self._stored if cpus in (None, run.manifest.host.cpus)]
-        self._claimed: dict[str, list[Run]] = {}
+        self._claimed: dict[str, list[TaskRun]] = {}
 
     def claim(self, jobs: Sequence[Job]) -> None:
         """Gives each job the runs that were made as it asks. Its label decides only among equals."""
@@ -66,7 +65,9 @@ class Store:
             self._note(job).unlink(missing_ok=True)
         for run in self._stored:
             was = validated(run.path / "study.json", StudyRecord, read_json(run.path / "study.json"))
-            now: dict[str, object] = {"study": self.record.study, "deadline_ns": self.record.deadline_ns}
+            now: dict[str, object] = self.record.model_dump(
+                include={"study", "deadline_ns", "unlike_variants"}
+            )
             if run in owners:
                 now |= owners[run].labels | {"retired": False}
             elif not (trials_may_follow and was.subject in labels):
@@ -103,7 +104,7 @@ class Store:
         _save(incoming / "study.json", self.record.model_copy(update=own if as_asked else {"retired": True}))
         kind = "" if complete and as_asked else "-cut" if as_asked else "-other-kernel"
         names = (self._runs / (f"{job.name}{kind}-{n}" if kind or n > 1 else job.name) for n in count(1))
-        run = read(incoming.rename(next(path for path in names if not path.exists())))
+        run = read_tasks(incoming.rename(next(path for path in names if not path.exists())))[0]
         self._note(job).unlink(missing_ok=True)
         self._stored.append(run)
         self._claimed[job.name] += [run] * as_asked

@@ -17,9 +17,9 @@ from wcrt.model.errors import WcrtError
 from wcrt.readers import read, read_all
 from wcrt.stats.figures import misses
 from wcrt.stats.validity import invalidating
-from wcrt.study import emulator
-from wcrt.study.board import Outcome
-from wcrt.study.connection import Connection
+from wcrt.targets import emulator
+from wcrt.targets.board import Outcome
+from wcrt.targets.connection import Connection
 
 pytestmark = pytest.mark.emulator
 
@@ -91,7 +91,7 @@ def test_a_study_from_a_wheel_is_interrupted_and_resumed(wcrt_from_a_wheel, tmp_
         ("stock", False, "sync"),
         ("stock", False, "uring"),
     ]
-    assert all(run.emulated and run.headline.distribution.samples == 200 for run in runs)
+    assert all(run.emulated and run.jobs.distribution.samples == 200 for run in runs)
     assert "emulated time" in output
     assert "Emulated time" in (tmp_path / "report.html").read_text()
 
@@ -126,11 +126,11 @@ def test_a_full_disk_keeps_what_was_measured(board, tmp_path):
     board.board.fetch("netio", "/small/run", tmp_path / "run")
     run = read(tmp_path / "run")
     assert run.cut_short
-    assert run.headline.distribution.samples == run.ending.tables["cycles"].rows > 10
+    assert run.jobs.distribution.samples == run.ending.tables["cycles"].rows > 10
 
 
 def test_another_users_script_is_refused(board):
-    locked = 'exec 3</dev/shm; /opt/wcrt/bin/wcrt-tool lock <&3 && "$@"'
+    locked = 'exec 3</dev/shm; flock 3 && "$@"'
     answer = board.board.connection.run("sh", "-c", locked, "sh", "probes/netio.sh", "--probes=none")
     assert (answer.status, "another user's probe script" in answer.errors) == (2, True)
 
@@ -149,7 +149,9 @@ def test_an_interrupts_priority_is_set_and_restored(board, tmp_path):
 
     flags = ["--probes", "none", "--cycles", 2, "--period", "2ms", "--irq", "virtio::90"]
     assert priorities(read(board.measure("netio", flags, tmp_path)).system["before/tasks"]) == {"90"}
-    assert priorities(board.run("/opt/wcrt/bin/wcrt-tool", "tasks")) == {"50"}
+    assert priorities(
+        read(board.measure("netio", ["--probes=none", "--cycles=1"], tmp_path)).system["before/tasks"]
+    ) == {"50"}
 
 
 def test_a_runaway_task_is_ended_and_does_not_lock_the_user_out(board):
@@ -162,7 +164,7 @@ def test_a_runaway_task_is_ended_and_does_not_lock_the_user_out(board):
         "--spool=summary",
         "--file=/dev/null",
     ]
-    board.board.start("netio", "runaway", flags)
+    board.board.start("probes/netio.sh", "runaway", flags)
     outcome, why = board.board.follow("netio", "runaway", print)
     assert outcome is Outcome.FAILED
     assert "a longer --period" in why
@@ -205,13 +207,13 @@ def test_the_kernel_switch_survives_a_reboot(board):
 
 def test_on_the_tasks_own_medium_only_the_counts_are_saved(board, tmp_path):
     flags = ["--probes=none", "--period=2ms", "--duration=1h", "--deadline=1us", "--save-every=1s"]
-    board.board.start("netio", "saving", flags)
+    board.board.start("probes/netio.sh", "saving", flags)
     board.run("sh", "-c", "until [ -s /data/runs/saving/saved.json ]; do sleep 0.1; done")
     board.run(
         "sh", "-c", "cp -R /data/runs/saving /data/runs/after-restart; rm /data/runs/after-restart/.spool"
     )
     board.board.stop("netio", "saving")
     board.board.fetch("netio", "after-restart", tmp_path / "run")
-    left = read(tmp_path / "run").headline
+    left = read(tmp_path / "run").jobs
     assert left.distribution.lost == left.distribution.samples == misses(left, 1000).count > 400
     assert left.distribution.max_ns > 100_000

@@ -1,5 +1,6 @@
 """`wcrt explain` against faults of known cause and size. WCRT_ALL_FAULTS=1 runs them all."""
 
+import json
 import os
 import re
 import shutil
@@ -10,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from wcrt import readers
-from wcrt.explain import explain, story
-from wcrt.study import emulator, payload
+from wcrt.diagnosis import explain, story
+from wcrt.targets import emulator, payload
 
 pytestmark = pytest.mark.emulator
 
@@ -53,7 +54,12 @@ def planter(tmp_path_factory):
     library = payload.cache(str(payload.sources()), base.name, name="payload") / "build/obj/libapps.a"
     program = tmp_path_factory.mktemp("planted") / "periodic"
     compiler = ["sh", HERE.parent / "cc.sh", base / "sysroot", "-O2", "-Wall", "-Wextra", "-Werror"]
-    sources = ["-D_GNU_SOURCE", f"-I{payload.sources()}/apps/lib", HERE / "planted/planted.c", library]
+    sources = [
+        "-D_GNU_SOURCE",
+        *(f"-I{layer}" for layer in (payload.sources() / "apps/lib").iterdir()),
+        HERE / "planted/planted.c",
+        library,
+    ]
     subprocess.run([*compiler, *sources, "-pthread", "-o", program], check=True)
     return program
 
@@ -79,7 +85,7 @@ def cases(kernel, board, planter, tmp_path_factory):
 
 def cut_apart(whole, output):
     """Each case as a run of its own, and what each cause cost by the planting program's clock."""
-    rows = readers.read(whole).headline.rows()
+    rows = readers.read(whole).jobs.rows()
     reports = output.split("case ")[1:]
     starts_ns = [int(report.split()[0]) for report in reports]
     for number, (start_ns, end_ns) in enumerate(pairwise([*starts_ns, 2**62])):
@@ -88,7 +94,7 @@ def cut_apart(whole, output):
         rows.filter(rows["start_ns"].is_between(start_ns, end_ns)).write_csv(
             run / "samples/cycles/000001.csv"
         )
-        (run / "end.json").write_text('{"complete": true}')
+        (run / "end.json").write_text(json.dumps({"id": readers.read(whole).manifest.id, "complete": True}))
         costs = re.findall(r"planted (\S+) (\d+)", reports[number])
         yield readers.read(run), {CAUSES[kind]: int(ns) for kind, ns in costs}
 
@@ -129,7 +135,7 @@ def test_a_run_a_hundred_times_the_buffer_explains_its_worst_cycle(board, kernel
     offered_kb = int(re.search(r"kept \d+ KB of (\d+) KB", output)[1])
     print(f"{offered_kb} KB of events. {story.sentence(found)}")
     assert offered_kb >= 100 * 256
-    assert found.cycles[0].response_ns == run.headline.distribution.max_ns
+    assert found.cycles[0].response_ns == run.jobs.distribution.max_ns
     assert found.cycles[0].parts_ns["unexplained"] == 0
 
 

@@ -222,7 +222,7 @@ def test_power_fails_at_seeded_moments(pi, tmp_path):
     for folder in (tmp_path / "runs").iterdir():
         if list(folder.iterdir()):
             run = read(folder)
-            assert run.cut_short or run.headline.distribution.samples == run.headline.totals.rows
+            assert run.cut_short or run.jobs.distribution.samples == run.jobs.totals.rows
             for window in run.trace:
                 window.read_events()
 

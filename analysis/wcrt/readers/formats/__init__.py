@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.readers.formats import (
     cyclictest_histogram,
     cyclictest_samples,
@@ -30,7 +30,7 @@ from wcrt.readers.hints import Hints
 class _Format:
     tool: str
     recognise: Callable[[Document], bool]
-    read: Callable[[Document, Hints], Run]
+    read: Callable[[Document, Hints], TaskRun]
 
 
 def _by(pattern: str) -> Callable[[Document], bool]:
@@ -53,7 +53,7 @@ _FORMATS = (  # of one tool's, the one that tells most comes first
 )
 
 
-def read_file(path: Path, hints: Hints) -> Run:
+def read_file(path: Path, hints: Hints) -> TaskRun:
     document = Document(path)
     if not document.head.strip():
         raise document.error("is empty")
@@ -69,9 +69,9 @@ def read_file(path: Path, hints: Hints) -> Run:
     return run
 
 
-def _joined(document: Document, run: Run, view: Run) -> Run:
+def _joined(document: Document, run: TaskRun, view: TaskRun) -> TaskRun:
     """A tool may print one run in two forms. The lesser must agree, and may know the length or the ending."""
-    whole, part = run.headline.distribution, view.headline.distribution
+    whole, part = run.jobs.distribution, view.jobs.distribution
     if (part.max_at_least_ns or 0) > (whole.max_at_least_ns or 0) and not _faults(run):
         raise several_runs(document)
     if whole.samples is not None and (part.samples or 0) > whole.samples:
@@ -81,5 +81,5 @@ def _joined(document: Document, run: Run, view: Run) -> Run:
     return replace(run, length_ns=run.length_ns or view.length_ns, findings=findings, manifest=manifest)
 
 
-def _faults(run: Run) -> list[Finding]:
+def _faults(run: TaskRun) -> list[Finding]:
     return [finding for finding in run.findings if finding.severity is Severity.INVALID]

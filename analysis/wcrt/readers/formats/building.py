@@ -9,7 +9,7 @@ import polars as pl
 from wcrt.model.distribution import Distribution, pool
 from wcrt.model.errors import WcrtError
 from wcrt.model.records import Column, Manifest
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import DURATION, START, Table
 from wcrt.model.units import DAY, HOUR, LONGEST_NS, MINUTE, SECOND
 from wcrt.readers.formats.document import Document
@@ -34,15 +34,16 @@ def run_of(
     findings: Iterable[Finding] = (),
     manifest: Manifest | None = None,
     length_ns: int | None = None,
-) -> Run:
+) -> TaskRun:
     """The first table is the headline."""
     if tables[0].distribution.samples == 0 or tables[0].distribution.max_at_least_ns is None:
         raise document.error(f"reads as {format_name}, but holds no samples")
-    return Run(
+    return TaskRun(
         path=document.path,
         format=format_name,
         tables={table.name: table for table in tables},
-        headline=tables[0],
+        jobs=tables[0],
+        task=tables[0].name,
         manifest=manifest or Manifest(),
         length_ns=length_ns or None,
         findings=tuple(findings),

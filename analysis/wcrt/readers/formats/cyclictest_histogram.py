@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from wcrt.model.distribution import Distribution
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import WAKE_UP
 from wcrt.readers.formats import cyclictest_summary
 from wcrt.readers.formats.building import (
@@ -32,7 +32,7 @@ def recognise(document: Document) -> bool:
     return bool(_START.search(text) or re.search(r"^[ \t]*# ?Max Latencies:", text, re.MULTILINE))
 
 
-def read(document: Document, hints: Hints) -> Run:
+def read(document: Document, hints: Hints) -> TaskRun:
     scale, unit = cyclictest_summary.scale(document.text, hints)
     rows, trailer = _parse(document)
     threads = _thread_count(document, rows, trailer)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from wcrt.model.records import Totals
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.table import DURATION, START, WAKE_UP
 from wcrt.readers.formats import building, cyclictest_summary
 from wcrt.readers.formats.document import Document
@@ -18,7 +18,7 @@ _SUSPECT = r"^\W*\d+(:|\W*$)|\d:\s+\d+:\s+\W*\d|Max:|Max Latencies:"
 _SAMPLE_WIDTH = 26
 
 
-def read(document: Document, hints: Hints) -> Run:
+def read(document: Document, hints: Hints) -> TaskRun:
     ns, unit = cyclictest_summary.scale("", hints)
     line = pl.col("line")
     blocks, findings, broke_at = [], [unit], []

@@ -4,7 +4,7 @@ import re
 
 from wcrt.model.distribution import Distribution
 from wcrt.model.records import Manifest, Thread
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import US
 from wcrt.readers.formats import building
@@ -33,7 +33,7 @@ def scale(text: str, hints: Hints) -> tuple[int, Finding]:
     return hints.scale("us", "ns", "if cyclictest ran with -N")
 
 
-def read(document: Document, hints: Hints) -> Run:
+def read(document: Document, hints: Hints) -> TaskRun:
     ns, unit = scale(document.text, hints)
     lines, is_cut = _last_lines(document)
     findings = [unit, *[building.CUT_LINE] * is_cut]

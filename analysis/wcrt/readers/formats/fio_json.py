@@ -8,7 +8,7 @@ from pydantic import AliasChoices, Field
 
 from wcrt.model.distribution import Distribution, pool
 from wcrt.model.records import Count, Manifest, Record
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import Table
 from wcrt.model.units import MS, US, format_duration
 from wcrt.readers.files import validated
@@ -56,7 +56,7 @@ class _Results(Record):
     jobs: list[_Job] = Field(validation_alias=AliasChoices("jobs", "client_stats"), max_length=SERIES_LIMIT)
 
 
-def read(document: Document, hints: Hints) -> Run:
+def read(document: Document, hints: Hints) -> TaskRun:
     *earlier, jobs = (_jobs(document, report) for report in document.json_objects())
     kinds = [kind for kind in ("clat", "lat") if _series(jobs, kind, _DIRECTIONS)]
     if not kinds:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from wcrt.model.distribution import Distribution
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import DURATION, START, Table
 from wcrt.model.units import MS, US
 from wcrt.readers.formats import building
@@ -33,7 +33,7 @@ def recognise(document: Document) -> bool:
     return bool(_kind(document)) or (", " in lines[0] and (sizes % _SECTOR == 0).all())
 
 
-def read(document: Document, hints: Hints) -> Run:
+def read(document: Document, hints: Hints) -> TaskRun:
     kind = _kind(document)
     if kind in ("bw", "iops", "clat_hist"):
         raise document.error(f"is fio's {kind} log by its name: give its clat log, or its json+ output")

@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 from wcrt.model.distribution import Distribution
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.units import SECOND, US
 from wcrt.readers.formats import building
 from wcrt.readers.formats.document import Document
@@ -22,7 +22,7 @@ _ROW = re.compile(
 )
 
 
-def read(document: Document, hints: Hints) -> Run:
+def read(document: Document, hints: Hints) -> TaskRun:
     found = list(_ROW.finditer(document.text))
     building.refuse_unread(document, found, r"\d \(us\):|Maximum:", "is not a row of oslat's report: mend it")
     rows = {row["name"] or row["bucket"]: [Decimal(word) for word in row["figures"].split()] for row in found}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import DURATION, START, WAKE_UP
 from wcrt.model.units import US, counted
 from wcrt.readers.formats import building
@@ -36,7 +36,7 @@ _TABLES = {
 }
 
 
-def read(document: Document, hints: Hints) -> Run:
+def read(document: Document, hints: Hints) -> TaskRun:
     rows = pl.concat(_blocks(document))
     findings = [building.CUT_LINE] if rows["idx"].has_nulls() else []
     rows = rows.drop_nulls()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from wcrt.model.distribution import Distribution, pool
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import WAKE_UP, Table
 from wcrt.model.units import NS_PER
 from wcrt.readers.formats import building
@@ -25,7 +25,7 @@ Figures = dict[str, list[int]]
 """Each row by its first word."""
 
 
-def read(document: Document, hints: Hints) -> Run:
+def read(document: Document, hints: Hints) -> TaskRun:
     text = document.text
     headers = list(_HEADER.finditer(text))
     if len(headers) > 1:
@@ -62,7 +62,7 @@ def run_of(
     stages: Mapping[str, list[Distribution]],
     findings: list[Finding],
     length_ns: int | None,
-) -> Run:
+) -> TaskRun:
     """Each stage has a distribution for each CPU."""
     tables = [
         Table(name, measures, summary=stage)

@@ -3,7 +3,7 @@
 import re
 
 from wcrt.model.distribution import Distribution
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.units import NS_PER
 from wcrt.readers.formats import building, rtla_histogram
 from wcrt.readers.formats.document import Document
@@ -18,7 +18,7 @@ _ALL = re.compile(r"\bALL +#.*")
 _STAGE_WIDTH = 40
 
 
-def read(document: Document, hints: Hints) -> Run:
+def read(document: Document, hints: Hints) -> TaskRun:
     text = document.text
     titles, rows = list(_TITLE.finditer(text)), list(_ROW.finditer(text))
     known = sorted([*rows, *_ALL.finditer(text)], key=re.Match.start)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, Field
 
 from wcrt.model.records import Count, Host, Manifest, Nanoseconds, Record
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import WAKE_UP, Table
 from wcrt.model.units import SECOND, US
 from wcrt.readers.files import validated
@@ -50,7 +50,7 @@ class _Jitterdebugger(Record):
     cpu: _Threads
 
 
-def read_cyclictest(document: Document, hints: Hints) -> Run:
+def read_cyclictest(document: Document, hints: Hints) -> TaskRun:
     content = _only_object(document)
     results = validated(document.path, _Cyclictest, content)
     findings = [building.cut_short("cyclictest ended with an error.")] if results.return_code else []
@@ -63,7 +63,7 @@ def read_cyclictest(document: Document, hints: Hints) -> Run:
     return building.run_of(document, "cyclictest JSON", tables, findings, manifest, _length_ns(results))
 
 
-def read_jitterdebugger(document: Document, hints: Hints) -> Run:
+def read_jitterdebugger(document: Document, hints: Hints) -> TaskRun:
     results = validated(document.path, _Jitterdebugger, _only_object(document))
     tables = _tables(document, "cpu", results.cpu, results.sysinfo.resolution_in_ns)
     return building.run_of(document, "jitterdebugger JSON", tables, manifest=Manifest(host=results.sysinfo))

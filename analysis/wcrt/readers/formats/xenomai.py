@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.table import WAKE_UP, Table
 from wcrt.model.units import US
 from wcrt.readers.formats import building
@@ -24,7 +24,7 @@ _HISTOGRAM = re.compile(r"^HS[DS]\|.*", re.MULTILINE)
 _PERIOD = re.compile(r"Sampling period: (\d{1,9}) us|(\d{1,9}) us period")
 
 
-def read(document: Document, hints: Hints) -> Run:
+def read(document: Document, hints: Hints) -> TaskRun:
     text = document.text
     rows = list(_ROW.finditer(text))
     known = sorted([*rows, *_HISTOGRAM.finditer(text)], key=re.Match.start)

@@ -1,34 +1,23 @@
 """The page's sections, in order. Each function yields nothing when the runs give it nothing to say."""
 
-from collections.abc import Callable, Iterable
-
-from wcrt.report.section import Section
+from wcrt.report.section import SectionBuilder
 from wcrt.report.sections import (
-    allocations,
     causes,
     distributions,
     functions,
-    io,
-    locks,
     method,
     overview,
-    paper,
-    remedies,
+    remedy_trials,
     validity,
     verdicts,
 )
-from wcrt.stats.survey import Survey
 
-SECTIONS: tuple[Callable[[Survey], Iterable[Section]], ...] = (
-    paper.sections,
-    io.sections,
+SECTIONS: tuple[SectionBuilder, ...] = (
     overview.sections,
-    remedies.sections,
+    remedy_trials.sections,
     verdicts.sections,
     causes.sections,
     distributions.sections,
-    locks.sections,
-    allocations.sections,
     functions.sections,
     validity.sections,
     method.sections,

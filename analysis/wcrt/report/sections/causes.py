@@ -2,49 +2,49 @@
 
 from collections.abc import Iterator, Sequence
 
-from wcrt.explain import Explanation, can_explain, explain, story
-from wcrt.explain.explanation import worst_ns
+from wcrt.diagnosis import Explanation, can_explain, explain, story
+from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.errors import WcrtError
-from wcrt.model.group import Group, League
-from wcrt.model.run import Run
+from wcrt.model.group import Group, Measurement
+from wcrt.model.run import TaskRun
 from wcrt.model.units import format_duration
-from wcrt.report import cause_charts
-from wcrt.report.explanation import account, causes_sheet, cycles_sheet, main_call_chain
+from wcrt.report.charts import cycles as cause_charts
 from wcrt.report.section import Figure, Section
-from wcrt.report.sheet import Cell, Sheet, Time
-from wcrt.stats.survey import Survey
+from wcrt.report.tables.sheet import Cell, Sheet, Time
+from wcrt.report.text.explanation import account, causes_sheet, cycles_sheet, main_call_chain
+from wcrt.stats.analysis import Analysis
 
-_Explained = tuple[Group, Run, Explanation]
-
-
-def headlines(survey: Survey) -> Iterator[str]:
-    """The sentence that the page opens with."""
-    league = survey.ranked_leagues[0]
-    explained, _ = _worst_runs(league)
-    if explained:
-        group, _, explanation = explained[0]
-        sentence = story.sentence(explanation, group.label if len(league.groups) > 1 else "")
-        if explanation.max_ns < max(map(worst_ns, league.runs)):
-            sentence = f"The very worst run has no trace. Among those that do: {sentence}"
-        yield sentence
+_Explained = tuple[Group, TaskRun, Explanation]
 
 
-def sections(survey: Survey) -> Iterator[Section]:
+def headlines(analysis: Analysis) -> Iterator[str]:
+    """The sentence that the page opens with, or one for each task."""
+    first, *others = analysis.ranked_measurements
+    siblings = [one for one in others if one.runs[0].has_siblings and one.runs[0].path == first.runs[0].path]
+    for measurement in (first, *siblings):
+        for group, run, explanation in _worst_runs(measurement)[0][:1]:
+            sentence = story.sentence(explanation, group.label if len(measurement.groups) > 1 else "")
+            if explanation.max_ns < max(map(worst_ns, measurement.runs)):
+                sentence = f"The very worst run has no trace. Among those that do: {sentence}"
+            yield f"Task {run.task}: {sentence}" if run.has_siblings else sentence
+
+
+def sections(analysis: Analysis) -> Iterator[Section]:
     parts, problems = [], []
-    for league in survey.ranked_leagues:
-        explained, failed = _worst_runs(league)
+    for measurement in analysis.ranked_measurements:
+        explained, failed = _worst_runs(measurement)
         problems += failed
         if explained:
-            runs = [_run(survey, *one, with_timelines=one is explained[0]) for one in explained]
-            parts.append({"league": league, "summary": _summary(explained), "runs": runs})
+            runs = [_run(analysis, *one, with_timelines=one is explained[0]) for one in explained]
+            parts.append({"measurement": measurement, "summary": _summary(explained), "runs": runs})
     if parts or problems:
         yield Section("Causes", problems, template="causes.html", context={"parts": parts})
 
 
-def _worst_runs(league: League) -> tuple[list[_Explained], list[str]]:
+def _worst_runs(measurement: Measurement) -> tuple[list[_Explained], list[str]]:
     """Each group's worst run, worst first. A damaged trace must not cost the reader the whole report."""
     explained, problems = [], []
-    for group in league.groups:
+    for group in measurement.groups:
         if run := max(filter(can_explain, group.runs), key=worst_ns, default=None):
             try:
                 explanation = explain(run)
@@ -78,12 +78,12 @@ def _summary(explained: Sequence[_Explained]) -> Sheet:
 
 
 def _run(
-    survey: Survey, group: Group, run: Run, explanation: Explanation, *, with_timelines: bool
+    analysis: Analysis, group: Group, run: TaskRun, explanation: Explanation, *, with_timelines: bool
 ) -> dict[str, object]:
     """Only the worst run has a timeline for every cycle, which keeps a large study's page small."""
     cycles = explanation.cycles if with_timelines else explanation.cycles[:1]
     return {
-        "title": group.label if len(group.runs) == 1 else f"{group.label} ({survey.names[run]})",
+        "title": group.label if len(group.runs) == 1 else f"{group.label} ({analysis.names[run]})",
         "sentence": story.sentence(explanation),
         "notes": explanation.notes,
         "causes": causes_sheet(run, explanation),

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
-from wcrt.model.group import League
-from wcrt.model.run import Run
+from wcrt.model.group import Measurement
+from wcrt.model.run import TaskRun
 from wcrt.model.table import START
 from wcrt.model.units import SECOND
-from wcrt.report import league_charts, wording
+from wcrt.report.charts import side_by_side
 from wcrt.report.section import Block, Figure, Section
-from wcrt.report.sheet import Cell, Sheet, Time
+from wcrt.report.tables.sheet import Cell, Sheet, Time
+from wcrt.report.text import wording
+from wcrt.stats.analysis import Analysis
 from wcrt.stats.saves import during_a_save
-from wcrt.stats.survey import Survey
 from wcrt.stats.timeline import WORST_KEPT, Timeline, timeline
 
 _HOW_TO_READ = (
@@ -20,25 +21,28 @@ _HOW_TO_READ = (
 _OVER_TIME = "Each line is the longest sample in its slice of the run, so no spike is averaged away."
 
 
-def sections(survey: Survey) -> Iterator[Section]:
-    for league in survey.ranked_leagues:
+def sections(analysis: Analysis) -> Iterator[Section]:
+    for measurement in analysis.ranked_measurements:
         blocks: list[Block] = [_HOW_TO_READ]
         blocks += [
-            Figure(row, emulated=league.emulated) for row in league_charts.distributions(survey, league)
+            Figure(row, emulated=measurement.emulated)
+            for row in side_by_side.distributions(analysis, measurement)
         ]
-        timelines = {run: found for run in league.runs if (found := timeline(run.headline))}
-        charts = league_charts.over_time(survey, league, timelines)
-        blocks += [Figure(chart, _OVER_TIME, league.emulated) for chart in charts]
-        title = wording.marked_title(survey, league.emulated, league.title)
-        yield Section(title, [*blocks, _worst_samples(survey, league, timelines)])
+        timelines = {run: found for run in measurement.runs if (found := timeline(run.jobs))}
+        charts = side_by_side.over_time(analysis, measurement, timelines)
+        blocks += [Figure(chart, _OVER_TIME, measurement.emulated) for chart in charts]
+        title = wording.marked_title(analysis, measurement.emulated, measurement.title)
+        yield Section(title, [*blocks, _worst_samples(analysis, measurement, timelines)])
 
 
-def _worst_samples(survey: Survey, league: League, timelines: Mapping[Run, Timeline]) -> Sheet:
+def _worst_samples(
+    analysis: Analysis, measurement: Measurement, timelines: Mapping[TaskRun, Timeline]
+) -> Sheet:
     rows: list[list[Cell]] = [
         [
-            survey.names[run],
+            analysis.names[run],
             Time(duration_ns),
-            f"{start / SECOND:.6f} s" if run.headline.timed else f"sample {start + 1:,}",
+            f"{start / SECOND:.6f} s" if run.jobs.timed else f"sample {start + 1:,}",
             "a save of the samples" if saving else "",
         ]
         for run, found in timelines.items()
@@ -49,5 +53,5 @@ def _worst_samples(survey: Survey, league: League, timelines: Mapping[Run, Timel
         )
     ]
     title = f"The {WORST_KEPT} worst samples of each run"
-    sheet = Sheet(title, ("Run", "Took", "At", "During"), rows, emulated=league.emulated, folded=True)
+    sheet = Sheet(title, ("Run", "Took", "At", "During"), rows, emulated=measurement.emulated, folded=True)
     return sheet.without_blank_columns()

@@ -4,19 +4,21 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from wcrt.model.group import unique
-from wcrt.model.run import Run
+from wcrt.model.run import TaskRun
 from wcrt.model.units import format_duration
 from wcrt.report.section import Section
-from wcrt.report.sheet import Cell, Sheet, worst
-from wcrt.report.sheets import samples_cell
-from wcrt.stats.survey import Survey
+from wcrt.report.tables.sheet import Cell, Sheet, worst
+from wcrt.report.tables.summaries import samples_cell
+from wcrt.stats.analysis import Analysis
 
 
-def sections(survey: Survey) -> Iterator[Section]:
-    studies = unique(_typed(run.study.command) for run in survey.runs if run.study)
-    commands = [command for command in (*studies, survey.command) if command]
+def sections(analysis: Analysis) -> Iterator[Section]:
+    studies = unique(_typed(run.study.command) for run in analysis.runs if run.study)
+    commands = [command for command in (*studies, analysis.command) if command]
     columns = ("Run", "Worst", "Samples", "Length", "Board", "Kernel", "Made by")
-    runs = Sheet("The runs", columns, [_row(survey, run) for run in survey.runs], folded=len(survey.runs) > 4)
+    runs = Sheet(
+        "The runs", columns, [_row(analysis, run) for run in analysis.runs], folded=len(analysis.runs) > 4
+    )
     yield Section(
         "Method",
         [runs.without_blank_columns()],
@@ -25,12 +27,12 @@ def sections(survey: Survey) -> Iterator[Section]:
     )
 
 
-def _row(survey: Survey, run: Run) -> list[Cell]:
+def _row(analysis: Analysis, run: TaskRun) -> list[Cell]:
     command = _typed(run.probe.command if run.probe and run.probe.command else run.manifest.command)
     return [
-        survey.names[run],
-        worst(run.headline.distribution),
-        samples_cell(run.headline.distribution),
+        analysis.names[run],
+        worst(run.jobs.distribution),
+        samples_cell(run.jobs.distribution),
         format_duration(run.length_ns) if run.length_ns else "",
         run.manifest.host.board,
         run.manifest.host.release,

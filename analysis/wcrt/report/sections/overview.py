@@ -3,52 +3,55 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from wcrt.model.group import Group, partition
+from wcrt.model.group import Group, partition, unique
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import format_duration
-from wcrt.report import league_charts, likeness, remedies, sheets, wording
+from wcrt.report import selection
+from wcrt.report.charts import side_by_side
 from wcrt.report.section import Figure, Section
 from wcrt.report.sections import causes
-from wcrt.stats.survey import Survey
+from wcrt.report.tables import remedy_trials, summaries
+from wcrt.report.text import wording
+from wcrt.stats.analysis import Analysis
 from wcrt.stats.verdict import Result
 
 
-def sections(survey: Survey) -> Iterator[Section]:
-    leagues = survey.ranked_leagues
+def sections(analysis: Analysis) -> Iterator[Section]:
+    measurements = analysis.ranked_measurements
     parts = [
         {
-            "league": league,
-            "is_grid": league_charts.is_grid(league),
-            "is_ranked": not likeness.has_unlike_variants(league),
-            "contrasts": likeness.contrasts(survey, league),
-            "ranking": Figure(league_charts.ranking(survey, league), emulated=league.emulated),
-            "figures": sheets.figures(survey, league),
-            "deferred": sheets.deferred_work(league),
-            "caveat": wording.ONLY_WAKE_UP if league.measures == WAKE_UP else "",
+            "measurement": measurement,
+            "is_grid": side_by_side.is_grid(measurement),
+            "is_ranked": not selection.has_unlike_variants(measurement),
+            "contrasts": selection.contrasts(analysis, measurement),
+            "ranking": Figure(side_by_side.ranking(analysis, measurement), emulated=measurement.emulated),
+            "figures": summaries.figures(analysis, measurement),
+            "deferred": summaries.deferred_work(measurement),
+            "caveat": wording.ONLY_WAKE_UP if measurement.measures == WAKE_UP else "",
         }
-        for league in leagues
+        for measurement in measurements
     ]
-    yield Section("Worst cases", (), _headlines(survey), "overview.html", {"parts": parts})
+    yield Section("Worst cases", (), _headlines(analysis), "overview.html", {"parts": parts})
 
 
-def _headlines(survey: Survey) -> list[str]:
-    first, *others = survey.ranked_leagues
-    found = wording.marked(survey, first.emulated, causes.headlines(survey))
-    for proof in survey.proofs:
-        found += wording.marked(survey, proof.runs[0].emulated, [remedies.sentence(proof)])
+def _headlines(analysis: Analysis) -> list[str]:
+    first, *others = analysis.ranked_measurements
+    found = wording.marked(analysis, first.emulated, causes.headlines(analysis))
+    for proof in analysis.proofs:
+        found += wording.marked(analysis, proof.runs[0].emulated, [remedy_trials.sentence(proof)])
     if not found or len(first.groups) > 1:
-        found += wording.marked(survey, first.emulated, wording.league_summary(first))
-    for emulated, groups in partition(survey.decisive_groups, lambda group: group.emulated).items():
-        found += wording.marked(survey, emulated, [_deadline_summary(survey, groups)])
-    for league in others:
-        found += wording.marked(survey, league.emulated, wording.league_summary(league))
+        found += wording.marked(analysis, first.emulated, wording.measurement_summary(first))
+    for emulated, groups in partition(analysis.decisive_groups, lambda group: group.emulated).items():
+        found += wording.marked(analysis, emulated, [_deadline_summary(analysis, groups)])
+    for measurement in others:
+        found += wording.marked(analysis, measurement.emulated, wording.measurement_summary(measurement))
     return found
 
 
-def _deadline_summary(survey: Survey, groups: Sequence[Group]) -> str:
-    verdicts = [survey.verdicts[group] for group in groups]
+def _deadline_summary(analysis: Analysis, groups: Sequence[Group]) -> str:
+    verdicts = [analysis.verdicts[group] for group in groups]
     if len(groups) == 1:
-        whose = f" ({groups[0].label})" if survey.groups != groups else ""
+        whose = f" ({groups[0].label_with_task})" if analysis.groups != groups else ""
         told = wording.verdict_headline(verdicts[0], groups[0].measures)
         return f"{verdicts[0].result.capitalize()}{whose}. {told}"
     results = Counter(verdict.result for verdict in verdicts)
@@ -64,4 +67,6 @@ def _deadline_summary(survey: Survey, groups: Sequence[Group]) -> str:
     )
     deadline_ns, *others = {verdict.deadline_ns for verdict in verdicts}
     deadline = "Each has its deadline" if others else f"The deadline is {format_duration(deadline_ns)}"
-    return f"{deadline}: {told}."
+    missed = [group.runs[0] for group in groups if analysis.verdicts[group].result is Result.MISSED]
+    tasks = unique(run.task for run in missed if run.has_siblings)
+    return f"{deadline}: {told}." + (f" The misses were in {wording.listed(tasks)}." if tasks else "")

@@ -2,28 +2,29 @@
 
 from collections.abc import Iterator
 
-from wcrt.model.group import Group, League, unique
-from wcrt.report import sheets, wording
+from wcrt.model.group import Group, Measurement, unique
 from wcrt.report.section import Section
-from wcrt.report.sheet import Sheet
-from wcrt.stats.survey import Survey
+from wcrt.report.tables import summaries
+from wcrt.report.tables.sheet import Sheet
+from wcrt.report.text import wording
+from wcrt.stats.analysis import Analysis
 
 
-def sections(survey: Survey) -> Iterator[Section]:
-    decisive, grouped = survey.decisive_groups, survey.groups
-    controls = [League((group,)) for group in decisive if group not in grouped]
+def sections(analysis: Analysis) -> Iterator[Section]:
+    decisive, grouped = analysis.decisive_groups, analysis.groups
+    controls = [Measurement((group,)) for group in decisive if group not in grouped]
     found = []
-    for league in unique([*survey.ranked_leagues, *survey.leagues, *controls]):
-        rows = [_row(survey, group) for group in league.groups if group in decisive]
-        title = f"{league.title}, against the deadline"
-        verdicts = Sheet(title, ("Runs", "Verdict", "Evidence"), rows, emulated=league.emulated)
-        found += [sheet for sheet in (sheets.contrasts(survey, league), verdicts) if sheet.rows]
+    for measurement in unique([*analysis.ranked_measurements, *analysis.measurements, *controls]):
+        rows = [_row(analysis, group) for group in measurement.groups if group in decisive]
+        title = f"{measurement.title}, against the deadline"
+        verdicts = Sheet(title, ("Runs", "Verdict", "Evidence"), rows, emulated=measurement.emulated)
+        found += [sheet for sheet in (summaries.contrasts(analysis, measurement), verdicts) if sheet.rows]
     if found:
         yield Section("How sure", found)
 
 
-def _row(survey: Survey, group: Group) -> tuple[str, str, str]:
-    verdict = survey.verdicts[group]
+def _row(analysis: Analysis, group: Group) -> tuple[str, str, str]:
+    verdict = analysis.verdicts[group]
     headline = wording.verdict_headline(verdict, group.measures)
     details = wording.verdict_details(verdict, group.measures)
     return group.label, verdict.result.value, " ".join([headline, *details])

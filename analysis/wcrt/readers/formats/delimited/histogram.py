@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import WAKE_UP
 from wcrt.readers.formats import cyclictest_summary
 from wcrt.readers.formats.building import COUNT_LIMIT, binned, pooled_tables, run_of
@@ -25,7 +25,7 @@ _ONLY_COUNTING = _COUNT | _PER_THREAD | {"sample", "hit", "number", "num", "of",
 _CELL_LIMIT = 10_000_000
 
 
-def read_histogram(document: Document, layout: Layout, hints: Hints) -> Run | None:
+def read_histogram(document: Document, layout: Layout, hints: Hints) -> TaskRun | None:
     """None if the table is no histogram."""
     cyclictests = _cyclictests_columns(layout)
     found = cyclictests or _buckets_and_counts(layout)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from wcrt.model.distribution import Distribution
-from wcrt.model.run import Finding, Run, Severity
+from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import DURATION, START, Table
 from wcrt.model.units import LONGEST_NS, MINUTE, NS_PER, counted
 from wcrt.readers.formats.building import run_of, table_of_rows
@@ -72,7 +72,7 @@ class Times:
         return ns.round().cast(pl.Int64)
 
 
-def read_samples(document: Document, layout: Layout, hints: Hints) -> Run:
+def read_samples(document: Document, layout: Layout, hints: Hints) -> TaskRun:
     column = columns.latency_column(document, layout, hints)
     title, times, rows = (
         layout.titles[column],

@@ -1,9 +1,0 @@
-"""Where the time of a run's worst cycles went, and what to change.
-
-`evidence` cuts the trace into scenes, `scene` replays the scheduler, `walk` follows a thread through a
-scene, `rules` name what it finds, and `causes` sets the worst cycles against typical ones.
-"""
-
-from wcrt.explain.explanation import Explanation, can_explain, explain
-
-__all__ = ["Explanation", "can_explain", "explain"]

@@ -1,0 +1,1 @@
+"""The tables that both the terminal and the page show."""

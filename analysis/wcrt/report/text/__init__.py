@@ -1,0 +1,1 @@
+"""Results as sentences, and the terminal that prints them."""

@@ -1,0 +1,144 @@
+"""A study from start to end: plan, measure, report."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from wcrt import builtin, readers, report
+from wcrt.changes.offer import Offer
+from wcrt.changes.remedies import changes_for
+from wcrt.model.group import unique
+from wcrt.model.records import StudyRecord
+from wcrt.model.run import TaskRun
+from wcrt.stats.analysis import Analysis
+from wcrt.stats.attempts import settled
+from wcrt.stats.trials import CONFIRMATION, REPEATS, TRIAL, prove
+from wcrt.study.definition import Study
+from wcrt.study.plan import Job, make_plan, script_of
+from wcrt.study.progress import Display
+from wcrt.study.remedy_jobs import stage_jobs, worst_case
+from wcrt.study.runner import Runner
+from wcrt.study.store import Store, open_store
+from wcrt.targets.board import Script
+from wcrt.targets.kinds import Target, TargetOptions, find_target
+
+
+@dataclass(frozen=True)
+class Request:
+    target: str
+    options: TargetOptions
+    folder: Path
+    command: str
+    quick: bool = False
+    remedies: bool | None = None
+    """None to do as the study says."""
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A target and the folder that its runs go to."""
+
+    target: Target
+    store: Store
+    display: Display
+    kernels: Sequence[str]
+    offers: Mapping[Script, Offer]
+    planned: list[Job] = field(default_factory=list)
+
+    def show(self, jobs: Sequence[Job]) -> None:
+        self.store.claim(jobs)
+        waiting = [job for job in jobs if not self.store.is_done(job)]
+        self.display.show_plan(
+            jobs,
+            waiting,
+            emulated=self.target.is_emulated,
+            boards=self.target.boards,
+            switches=len(self.kernels) > 1,
+        )
+
+    def measure(self, jobs: Sequence[Job]) -> list[tuple[Job, TaskRun]]:
+        self.show(jobs)
+        self.planned.extend(jobs)
+        self.store.restate(self.planned, trials_may_follow=True)
+        Runner(self.target, self.store, self.display).run(jobs)
+        return [
+            (job, run) for job in jobs for path in self.store.paths(job) for run in readers.read_tasks(path)
+        ]
+
+
+def show_plan(study: Study, request: Request) -> None:
+    bench, jobs = _prepare(study, request)
+    bench.show(jobs)
+
+
+def run_study(study: Study, request: Request) -> Analysis:
+    bench, jobs = _prepare(study, request)
+    target, say, page = bench.target, bench.display.say, request.folder / "report.html"
+    report.check_output(page, overwrite=request.overwrite)
+    with (
+        open_store(request.folder, bench.store.record, target.cpus) as store,
+        target.held(request.folder, say),
+    ):
+        bench = replace(bench, store=store)
+        measured = bench.measure(jobs)
+        if _tries_remedies(study, request):
+            measured += _try_remedies(bench, measured)
+        store.restate(bench.planned, trials_may_follow=False)
+        analysis = Analysis([run for _, run in measured], command=request.command)
+        report.write(analysis, page, builtin.sections, overwrite=True)
+        with suppress(OSError, SystemExit):  # Rich's answer to a closed pipe
+            report.print_table(analysis)
+        say(f"Report: {page}")
+    return analysis
+
+
+def _tries_remedies(study: Study, request: Request) -> bool:
+    return study.remedies if request.remedies is None else request.remedies
+
+
+def _prepare(study: Study, request: Request) -> tuple[Bench, list[Job]]:
+    """The plan, with a store that may only be read."""
+    display = Display()
+    target = find_target(request.target, request.folder, request.options, display.say)
+    kernels, scripts = target.kernels(), unique(map(script_of, study.workloads))
+    offers = dict(zip(scripts, target.describe(scripts), strict=True))
+    jobs = make_plan(study, kernels, offers, quick=request.quick, emulated=target.is_emulated)
+    record = StudyRecord(
+        study=study.name,
+        command=request.command,
+        target=target.name,
+        deadline_ns=study.deadline_ns,
+        unlike_variants=study.unlike_variants,
+    )
+    if _tries_remedies(study, request):
+        display.say(
+            f"Remedies will follow this plan and take more time: {REPEATS} runs for each that applies, "
+            f"and {3 * REPEATS} as control and proof."
+        )
+    display.say(f"The study {study.name} on {target.name}:")
+    return Bench(target, Store(request.folder, record, target.cpus), display, kernels, offers), jobs
+
+
+def _try_remedies(bench: Bench, measured: Sequence[tuple[Job, TaskRun]]) -> list[tuple[Job, TaskRun]]:
+    say = bench.display.say
+    if not (worst := worst_case(measured)):
+        say('No remedy was tried: no run has a trace to explain (give a workload probes = "events").')
+        return []
+    job, run = worst
+    given = [name for name, value in job.options.items() if value is not False]
+    changes, out_of_reach = changes_for(run, bench.offers[job.script], job.boot, given, bench.kernels)
+    if out_of_reach:
+        say(f"Also worth trying, but already so or not possible here: {', '.join(out_of_reach)}.")
+    if not changes:
+        say(f"No remedy applies to the worst case, which {job.label} had.")
+        return []
+    say(f"{job.label} had the worst case. Trying {', '.join(change.title for change in changes)}:")
+    trials = bench.measure(stage_jobs(job, changes, TRIAL))
+    proofs = prove(settled([tried for _, tried in trials if tried.task == run.task]))
+    if not proofs or not (winner := proofs[0].winner):
+        return trials
+    say(f"Confirming {winner.remedy} on fresh runs:")
+    best = [change for change in changes if change.title == winner.remedy]
+    return trials + bench.measure(stage_jobs(job, best, CONFIRMATION))

@@ -1,0 +1,1 @@
+wcrt-run_LIBS := -lcrypto

@@ -1,0 +1,195 @@
+#include "settings.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "notes.h"
+#include "request.h"
+#include "rt.h"
+#include "stop.h"
+#include "system.h"
+
+struct irq_wish {
+	char name[64], cpus[128];
+	int priority;
+	int numbers[256], count;
+};
+
+static glob_t governors;
+
+const char *cpufreq_folder(void)
+{
+	return getenv("WCRT_CPUFREQ") ?: "/sys/devices/system/cpu/cpufreq";
+}
+
+static bool lists_word(const char *list, const char *word)
+{
+	for (const char *at = list; (at = strstr(at, word)); at++)
+		if ((at == list || at[-1] == ' ') && strchr(" ", at[strlen(word)]))
+			return true;
+	return false;
+}
+
+/* A governor that was asked for by name must apply, unless the clock has no governors at all. */
+static int check_governor(void)
+{
+	const char *wanted = request.governor;
+	char text[256], path[PATH_MAX];
+
+	request.governor = "keep";
+	if (wanted && !strcmp(wanted, "keep"))
+		return 0;
+	if (glob(path_in(cpufreq_folder(), "policy*/scaling_governor").text, 0, NULL, &governors)) {
+		if (wanted)
+			printf("This machine has no CPU governors: --governor %s has no effect.\n",
+			       wanted);
+		return 0;
+	}
+	if (access(*governors.gl_pathv, W_OK)) {
+		if (wanted)
+			return stop_because(
+				"cannot set the CPU governor (run as root, or pass --governor keep)");
+		read_text(*governors.gl_pathv, text, sizeof(text));
+		printf("Only root can set the CPU governor: it stays %s.\n", text);
+		return 0;
+	}
+	request.governor = wanted ?: "performance";
+	snprintf(path, sizeof(path), "%.*s_available_governors",
+		 (int)(strrchr(*governors.gl_pathv, '_') - *governors.gl_pathv),
+		 *governors.gl_pathv);
+	read_text(path, text, sizeof(text));
+	return lists_word(text, request.governor)
+		       ? 0
+		       : stop_because("--governor cannot be '%s': give keep or one of %s",
+				      request.governor, text);
+}
+
+static int read_wish(struct irq_wish *wish, const char *text)
+{
+	char *table = slurp("/proc/interrupts"), *rest = table, *line, colon;
+	const char *cpus = strchr(text, ':');
+	regex_t shape;
+	bool fits;
+
+	regcomp(&shape, "^[A-Za-z0-9_.+-]{1,63}:[0-9,-]{0,127}(:[1-9][0-9]?)?$", REG_EXTENDED);
+	fits = !regexec(&shape, text, 0, NULL, 0);
+	regfree(&shape);
+	*wish = (struct irq_wish){ 0 };
+	if (fits) {
+		sscanf(text, "%63[^:]:%127[^:]", wish->name, wish->cpus);
+		wish->priority = strchr(cpus + 1, ':') ? atoi(strrchr(text, ':') + 1) : 0;
+	}
+	while (fits && (line = strsep(&rest, "\n")) && wish->count < (int)ARRAY_SIZE(wish->numbers))
+		wish->count += strstr(line, wish->name) &&
+			       sscanf(line, "%d%c", &wish->numbers[wish->count], &colon) == 2;
+	free(table);
+	if (!fits)
+		return stop_because(
+			"--irq cannot be '%s': give NAME:CPUS[:PRIORITY], as in mmc0:0:90 or eth0::60",
+			text);
+	return wish->count ? 0
+			   : stop_because("no interrupt is named %s (/proc/interrupts lists them)",
+					  wish->name);
+}
+
+int settings_check(void)
+{
+	struct irq_wish wish;
+
+	for (int i = 0; i < request.irqs.count; i++)
+		if (read_wish(&wish, request.irqs.items[i]))
+			return -1;
+	return check_governor();
+}
+
+static bool write_setting(const char *path, const char *value)
+{
+	int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+	bool written = dprintf(fd, "%s\n", value) > 0;
+
+	close(fd);
+	return written;
+}
+
+static bool change(const char *path, const char *value)
+{
+	char earlier[256];
+
+	return read_text(path, earlier, sizeof(earlier)) &&
+	       !note("settings", "%s %s", earlier, path) && write_setting(path, value);
+}
+
+struct irq_threads {
+	char prefix[32];
+	int priority, count;
+};
+
+static void set_irq_priority(void *context, pid_t tid, const struct placement *had,
+			     const char *name)
+{
+	struct irq_threads *wanted = context;
+
+	if (strncmp(name, wanted->prefix, strlen(wanted->prefix)))
+		return;
+	wanted->count++;
+	if (!note("settings", "%d %d", had->priority, tid) &&
+	    sched_setparam(tid, &(struct sched_param){ wanted->priority }))
+		stop_because("cannot give %s priority %d: %m (run as root)", name,
+			     wanted->priority);
+}
+
+static int apply_wish(const struct irq_wish *wish, int irq)
+{
+	struct irq_threads threads = { .priority = wish->priority };
+	char path[64];
+
+	sprintf(path, "/proc/irq/%d/smp_affinity_list", irq);
+	if (*wish->cpus && !change(path, wish->cpus))
+		return stop_because(
+			"cannot move interrupt %d to CPU %s (it needs root and a CPU that exists; a Pi 3 cannot move any)",
+			irq, wish->cpus);
+	if (!wish->priority)
+		return 0;
+	sprintf(threads.prefix, "irq/%d-", irq);
+	for_each_real_time_thread(set_irq_priority, &threads);
+	if (!threads.count)
+		stop_because(
+			"interrupt %d has no thread to give a priority (boot PREEMPT_RT, or add threadirqs to the command line)",
+			irq);
+	return stopping() ? -1 : 0;
+}
+
+int settings_apply(void)
+{
+	struct irq_wish wish;
+
+	for (size_t i = 0; strcmp(request.governor, "keep") && i < governors.gl_pathc; i++)
+		if (!change(governors.gl_pathv[i], request.governor))
+			return stop_because("cannot set the CPU governor (pass --governor keep)");
+	for (int i = 0; i < request.irqs.count && !read_wish(&wish, request.irqs.items[i]); i++)
+		for (int j = 0; j < wish.count; j++)
+			if (apply_wish(&wish, wish.numbers[j]))
+				return -1;
+	return stopping() ? -1 : 0;
+}
+
+/* Lines of "VALUE PATH" and "PRIORITY TID". Last first, in case one was changed twice. */
+void settings_restore(void)
+{
+	for (char *text = noted("settings"), *line = NULL; text && line != text;) {
+		char *end = strrchr(text, '\n'), *place;
+
+		place = line = end ? end + 1 : text;
+		strsep(&place, " ");
+		if (place && *place == '/')
+			write_setting(place, line);
+		else if (place)
+			sched_setparam(atoi(place), &(struct sched_param){ atoi(line) });
+		if (end)
+			*end = '\0';
+	}
+}
