@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import tool_output
 from run_builder import MS, US, add_writes, edit_json, make_run, make_study
-from wcrt.command import refusal, wcrt
+from wcrt_command import refusal, wcrt
 
 from wcrt.model.records import Column
 from wcrt.model.table import Table

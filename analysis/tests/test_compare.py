@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import trials
 from run_builder import MS, US, add_cyclictest, edit_json, make_run, make_study, responses
-from wcrt.command import refusal, wcrt
+from wcrt_command import refusal, wcrt
 
 from wcrt.readers import read, read_all
 from wcrt.stats.analysis import Analysis

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from wcrt.command import refusal, stats_of, wcrt
+from wcrt_command import refusal, stats_of, wcrt
 
 CORPUS = Path(__file__).parents[3] / "shared/corpus"
 if not CORPUS.is_dir():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from wcrt.command import kinds, refusal, stats_of
+from wcrt_command import kinds, refusal, stats_of
 
 from wcrt.readers import read
 from wcrt.readers.formats import document

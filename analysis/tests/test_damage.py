@@ -18,7 +18,7 @@ from itertools import chain
 import pytest
 import tool_output as printed
 from run_builder import MS, US, add_window, declare_functions, make_run
-from wcrt.command import kinds, refusal, stats_of, wcrt
+from wcrt_command import kinds, refusal, stats_of, wcrt
 
 FLAGS = ("--deadline", "1ms", "--length", "1h", "--miss-rate", "0.2")
 PRINTERS = (*printed.PRINTERS, *printed.LESSER_KNOWN)

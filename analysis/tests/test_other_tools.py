@@ -8,7 +8,7 @@ import pytest
 import tool_output as printed
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from wcrt.command import kinds, refusal, stats_of
+from wcrt_command import kinds, refusal, stats_of
 
 from wcrt.readers.formats import document
 

@@ -8,7 +8,7 @@ from run_builder import make_study
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
-from wcrt.command import wcrt
+from wcrt_command import wcrt
 
 MARKUP = "</script><img src=x onerror=console.error(1)>{{7*7}}"
 FORMULA = "=1+1 $(id) 測定"

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from run_builder import BOOT_NS, MS, US, edit_json, event_line, write_chunks, write_json
 
+from wcrt import builtin
 from wcrt.builtin import paper
 from wcrt.builtin.claims import Standing, judge_all
 from wcrt.builtin.paper import anatomy, contention, locks
@@ -237,7 +238,7 @@ def test_a_run_cut_short_costs_only_its_claim_and_its_figure(tmp_path):
 
 
 def test_the_page_has_seven_figures_and_reports_failing_claims(tmp_path):
-    html = page.render(Analysis(read_all([make_paper(tmp_path, planted=False)])))
+    html = page.render(Analysis(read_all([make_paper(tmp_path, planted=False)])), builtin.sections)
     assert all(f'"Figure {number}. ' in html for number in range(1, 8))
     assert html.count('class="badge does-not-hold"') == len(CLAIMS)
     assert "the time drifts by +" in html

@@ -2,7 +2,7 @@
 
 import pytest
 import tool_output as printed
-from wcrt.command import refusal, stats_of, wcrt
+from wcrt_command import refusal, stats_of, wcrt
 
 THREADS = [[5, 6, 88], [5, 7, 4312]]
 SUMMARY = printed.cyclictest_summary(THREADS)

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from run_builder import MS, US, add_cyclictest, edit_json, make_run, responses
-from wcrt.command import refusal, wcrt
+from wcrt_command import refusal, wcrt
 
 from wcrt import report
 from wcrt.readers import read, read_all

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from run_builder import MS, US, add_writes, edit_json, make_run, responses
-from wcrt.command import kinds, refusal, stats_of, wcrt
+from wcrt_command import kinds, refusal, stats_of, wcrt
 
 from wcrt.readers import read
 
@@ -91,7 +91,7 @@ def test_unknown_keys_and_columns_are_ignored(tmp_path):
 @pytest.mark.parametrize(
     ("file", "content", "complaint"),
     [
-        ("run.json", '{"format": 2}', "upgrade wcrt"),
+        ("run.json", '{"format": 3}', "upgrade wcrt"),
         ("run.json", '{"format": 1', "damaged or unfinished JSON"),
         ("run.json", "[" * 100_000, "damaged or unfinished JSON"),
         ("run.json", "[]", "no format number"),

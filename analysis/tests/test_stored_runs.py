@@ -32,7 +32,9 @@ def test_the_figures_are_those_recorded(recorded):
 
 def test_the_explanation_is_the_one_recorded():
     recorded = json.loads((STORED / "explain.json").read_text())
-    assert holds(wcrt("explain", STORED / "runs/netio-traced", "--json").json, recorded)
+    found = wcrt("explain", STORED / "runs/netio-traced", "--json").json
+    assert [cause["cause"] for cause in found["causes"]] == recorded["causes"]
+    assert holds(found["cycles"][: len(recorded["cycles"])], recorded["cycles"])
 
 
 @pytest.mark.emulator

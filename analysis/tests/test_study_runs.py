@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from fake_board import study as study
-from wcrt.command import wcrt
+from wcrt_command import wcrt
 
 from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError

@@ -10,7 +10,7 @@ import pytest
 from fake_board import STUDY
 from fake_board import study as study
 from run_builder import MS, US, edit_json, make_run
-from wcrt.command import wcrt
+from wcrt_command import wcrt
 
 from wcrt.readers import read_all
 from wcrt.stats.analysis import Analysis

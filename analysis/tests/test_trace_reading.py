@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from run_builder import BOOT_NS, US, add_window, declare_functions, edit_json, event_line, make_run
-from wcrt.command import kinds, stats_of
+from wcrt_command import kinds, stats_of
 
 from wcrt.model.errors import WcrtError
 from wcrt.model.trace import LOST

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from run_builder import MS, US, add_window, edit_json, make_run
-from wcrt.command import stats_of, wcrt
+from wcrt_command import stats_of, wcrt
 
 WATCH = "uptime_s,temperature_mc,clock_khz,undervoltage\n2,50000,1500000,0\n"
 DROP = "[ 91.2] hwmon hwmon1: Undervoltage detected!\n"

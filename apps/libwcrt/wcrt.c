@@ -200,12 +200,46 @@ static struct named_task *find_or_declare(const char *name, int64_t period_ns, i
 	return named;
 }
 
+static void *make_stream(void *table)
+{
+	return recorder_stream(table, STREAM_ROWS);
+}
+
+/* Faulting a ring in takes milliseconds, for which an urgent caller would hold up running tasks. */
+static struct stream *make_stream_politely(struct table *table)
+{
+	pthread_attr_t normal;
+	pthread_t helper;
+	sigset_t all, before;
+	void *stream = NULL;
+	int error;
+
+	pthread_attr_init(&normal);
+	pthread_attr_setinheritsched(&normal, PTHREAD_EXPLICIT_SCHED);
+	pthread_attr_setschedpolicy(&normal, SCHED_OTHER);
+	pthread_attr_setschedparam(&normal, &(struct sched_param){ 0 });
+	pthread_attr_setstacksize(&normal, 128 << 10);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	error = pthread_create(&helper, &normal, make_stream, table);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (error)
+		stream = make_stream(table);
+	else
+		pthread_join(helper, &stream);
+	pthread_attr_destroy(&normal);
+	return stream;
+}
+
 static struct wcrt_task *join(struct named_task *named)
 {
+	static atomic_int joined;
 	struct wcrt_task *task = named ? allocate(sizeof(*task)) : NULL;
+	bool may_hold_up = joined++ && rt_granted(0).priority;
 
 	if (!task || rt_enrol(gettid(), "task", named->name) ||
-	    !(task->stream = recorder_stream(named->table, STREAM_ROWS))) {
+	    !(task->stream = may_hold_up ? make_stream_politely(named->table)
+					 : make_stream(named->table))) {
 		free(task);
 		return NULL;
 	}

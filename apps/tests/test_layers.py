@@ -17,6 +17,11 @@ BELOW = {
 }
 
 
+def module(path):
+    """sink_uring.c is a part of the module sink."""
+    return Path(path).stem.partition("_")[0]
+
+
 def faults(sources):
     """`sources` has each file's text under its path, such as base/stop.c."""
     layer_of = {Path(path).name: Path(path).parent.name for path in sources}
@@ -27,9 +32,9 @@ def faults(sources):
         for header in headers
         if layer_of[header] not in {path.parent.name, *BELOW[path.parent.name]}
     ]
-    modules = {path.stem: set() for path in includes}
+    modules = {module(path): set() for path in includes}
     for path, headers in includes.items():
-        modules[path.stem] |= {Path(header).stem for header in headers} - {path.stem}
+        modules[module(path)] |= set(map(module, headers)) - {module(path)}
     try:
         graphlib.TopologicalSorter(modules).prepare()
     except graphlib.CycleError as circle:

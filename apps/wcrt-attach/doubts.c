@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "manifest.h"
+#include "recorder.h"
 
 static struct fact kept;
 

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2034 # set -a exports the declarations
 # What every probe script starts with. A script declares its workload, probes and events with the
 # functions below, and calls `main "$@"`, which hands them to the supervisor, wcrt-run.
 

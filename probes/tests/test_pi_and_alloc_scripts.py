@@ -11,7 +11,15 @@ from wcrt.stats import functions
 @pytest.fixture
 def measure(run_probe, tmp_path):
     def run(script, *args):
-        done = run_probe(script, "--probes", "functions", *args, "--file", "results", "--out", "run")
+        done = run_probe(
+            script,
+            *(() if "--probes" in args else ("--probes", "functions")),
+            *args,
+            "--file",
+            "results",
+            "--out",
+            "run",
+        )
         assert done.returncode == 0, done.stdout + done.stderr
         return read(tmp_path / "run"), done.stdout
 

@@ -53,7 +53,7 @@ def read_folder(path: Path) -> list[TaskRun]:
         cmdline = system.get("before/cmdline", "")
         manifest, probe, study = lift(content.get("headline"), manifest, probe, study, cmdline)
     if not manifest.tasks or any(task.table not in manifest.tables for task in manifest.tasks.values()):
-        raise WcrtError(f"{path / 'run.json'}: it has no task, or a task that is not one of its tables")
+        raise WcrtError(f"{path / 'run.json'}: its headline or one of its tasks is not among its tables")
     ending = _optional(path / "end.json", Ending)
     saved = None if ending else _optional(path / "saved.json", Ending)
     tables: dict[str, Table] = {}

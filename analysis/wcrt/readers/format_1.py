@@ -9,7 +9,7 @@ from wcrt.model.arguments import concealed, concealed_after_dashes
 from wcrt.model.boot import Boot
 from wcrt.model.records import Manifest, Order, Probe, StudyRecord, TaskDeclaration
 
-_OF_THE_IO_STUDY = ("iobench", "tiffgen", "echobench")
+_TABLES_OF_THE_IO_STUDY = ("operations", "images", "round_trips")
 
 
 def lift(
@@ -31,7 +31,7 @@ def lift(
         is_built_in = ".toml" not in (
             study.command if isinstance(study.command, str) else shlex.join(study.command)
         )
-        is_io = is_built_in and study.study == "io" and manifest.workload in _OF_THE_IO_STUDY
+        is_io = is_built_in and study.study == "io" and headline in _TABLES_OF_THE_IO_STUDY
         study = study.model_copy(update={"order": _order(study, probe, cmdline), "unlike_variants": is_io})
     return (
         manifest.model_copy(update=changes),

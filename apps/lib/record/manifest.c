@@ -97,6 +97,10 @@ static void describe_start(struct json *json, void *context)
 	host_describe(json, "host");
 	folder_describe_spool(json, &run->folder, run->config.under_test);
 	rt_describe(json);
+	for_each_task(table, run) {
+		json_string(json, "headline", table->name);
+		break;
+	}
 	json_open(json, "tasks", '{');
 	for_each_task(table, run)
 		describe_task(json, table);

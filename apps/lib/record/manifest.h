@@ -2,8 +2,10 @@
 #pragma once
 
 #include "folder.h"
-#include "recorder.h"
+#include "histogram.h"
+#include "recording.h"
 #include "stalls.h"
+#include "table.h"
 
 struct table {
 	struct table_spec spec;

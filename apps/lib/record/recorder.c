@@ -1,3 +1,5 @@
+#include "recorder.h"
+
 #include <assert.h>
 #include <stdarg.h>
 #include <stdlib.h>

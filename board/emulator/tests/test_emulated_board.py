@@ -130,8 +130,11 @@ def test_a_full_disk_keeps_what_was_measured(board, tmp_path):
 
 
 def test_another_users_script_is_refused(board):
-    locked = 'exec 3</dev/shm; flock 3 && "$@"'
-    answer = board.board.connection.run("sh", "-c", locked, "sh", "probes/netio.sh", "--probes=none")
+    board.board.start("probes/netio.sh", "theirs", ["--probes=none", "--duration=1h"])
+    board.run("mv", "/dev/shm/wcrt-0", "/dev/shm/wcrt-1000")
+    answer = board.board.connection.run("probes/netio.sh", "--probes=none")
+    board.run("sh", "-c", "rm -r /dev/shm/wcrt-0; mv /dev/shm/wcrt-1000 /dev/shm/wcrt-0")
+    board.board.stop("netio", "theirs")
     assert (answer.status, "another user's probe script" in answer.errors) == (2, True)
 
 
