@@ -1,12 +1,15 @@
 """End to end on the emulated board, and the bad days that need a machine of our own."""
 
+import fcntl
 import json
 import os
+import pty
 import re
 import shutil
 import signal
 import subprocess
 import sys
+import termios
 import zipfile
 from pathlib import Path
 
@@ -130,10 +133,10 @@ def test_a_full_disk_keeps_what_was_measured(board, tmp_path):
 
 
 def test_another_users_script_is_refused(board):
-    board.board.start("probes/netio.sh", "theirs", ["--probes=none", "--duration=1h"])
-    board.run("mv", "/dev/shm/wcrt-0", "/dev/shm/wcrt-1000")
+    board.board.start("probes/netio.sh", "theirs", ["--probes=none", "--duration=24h"])
+    board.run("mv", "/dev/shm/wcrt-0/lock", "/dev/shm/theirs")
     answer = board.board.connection.run("probes/netio.sh", "--probes=none")
-    board.run("sh", "-c", "rm -r /dev/shm/wcrt-0; mv /dev/shm/wcrt-1000 /dev/shm/wcrt-0")
+    board.run("mv", "/dev/shm/theirs", "/dev/shm/wcrt-0/lock")
     board.board.stop("netio", "theirs")
     assert (answer.status, "another user's probe script" in answer.errors) == (2, True)
 
@@ -220,3 +223,17 @@ def test_on_the_tasks_own_medium_only_the_counts_are_saved(board, tmp_path):
     left = read(tmp_path / "run").jobs
     assert left.distribution.lost == left.distribution.samples == misses(left, 1000).count > 400
     assert left.distribution.max_ns > 100_000
+
+
+def test_ctrl_c_in_a_terminal_switches_the_emulator_off():
+    keyboard, terminal = pty.openpty()
+
+    def take_the_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+    settings = {"stdin": terminal, "stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(["wcrt", "emulator"], preexec_fn=take_the_terminal, **settings) as process:
+        assert any("Ctrl-C switches it off" in line for line in process.stdout)
+        os.write(keyboard, b"\x03")
+    assert process.returncode == 128 + signal.SIGINT
