@@ -27,8 +27,9 @@ bench:
 		echo "== $$bench"; uv run --frozen python $$bench || missed=1; done; exit $$missed
 
 # The trials that are too long for CI.
+TRIALS := verdicts files causes tracer instrument
 acceptance:
-	@$(MAKE) -s bench BENCHES='analysis/bench/bench_verdicts.py analysis/bench/bench_files.py'
+	@$(MAKE) -s bench BENCHES='$(wildcard $(TRIALS:%=*/bench/bench_%.py))'
 
 lint:
 	@.ci/setup test

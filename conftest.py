@@ -1,5 +1,6 @@
 """Fixtures for the tests of every folder: the built apps, the probe scripts and the emulated board."""
 
+import contextlib
 import itertools
 import os
 import shutil
@@ -72,6 +73,10 @@ class EmulatedBoard:
 
         self.board.boot(Boot(kernel))
 
+    def hide_probes(self, *event_systems):
+        """Until the next boot, its tracing is as poor as Raspberry Pi OS's."""
+        self.run("sh", self.push(TOP / "board/emulator/tests/planted/hide-probes.sh"), *event_systems)
+
     def measure(self, script, flags, into):
         """Runs a probe script, and returns the run's folder under `into`."""
         from wcrt.targets.board import Outcome
@@ -84,13 +89,24 @@ class EmulatedBoard:
         return into / name
 
 
-@pytest.fixture(scope="module")
-def board():
-    """The emulated board, on PREEMPT_RT. Even an idle guest takes a core, so it ends with the module."""
+@contextlib.contextmanager
+def emulated_board(cpus=1, kernel="rt", on_line=print):
     from wcrt.model.boot import Boot
     from wcrt.targets.kinds import Emulated
 
+    with Emulated(cpus, print).open_guest(Boot(kernel)) as (guest, board):
+        yield EmulatedBoard(guest, board, on_line)
+
+
+@pytest.fixture(scope="session")
+def boot_board():
     if not shutil.which("qemu-system-aarch64"):
         pytest.skip("needs qemu-system-arm")
-    with Emulated(1, print).open_guest(Boot("rt")) as (guest, board):
-        yield EmulatedBoard(guest, board)
+    return emulated_board
+
+
+@pytest.fixture(scope="module")
+def board(boot_board):
+    """The emulated board, on PREEMPT_RT. Even an idle guest takes a core, so it ends with the module."""
+    with boot_board() as guest:
+        yield guest

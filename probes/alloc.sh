@@ -17,7 +17,8 @@ if given --anatomy "$@"; then
 	# These fire for every page, which would slow the stress down.
 	record_events kmem:kmalloc kmem:kmem_cache_alloc kmem:mm_page_alloc
 	summarise_with anatomy.sh
-	! given '--probes none' "$@" || echo "No anatomy: it needs --probes functions."
+	! { given '--probes none' "$@" || given '--probes events' "$@"; } ||
+		echo "No anatomy: it needs --probes functions."
 fi
 
 main "$@"

@@ -10,6 +10,4 @@ writes_no_file
 probe_functions client_turn
 probe_lines_of client_turn
 
-record_events sched:sched_switch sched:sched_waking
-
 main "$@"

@@ -9,7 +9,6 @@ workload iobench
 probe_functions engine_turn
 probe_lines_of engine_turn
 
-record_events sched:sched_switch block:block_rq_issue block:block_rq_complete mmc:mmc_request_start \
-	jbd2:jbd2_start_commit io_uring:io_uring_queue_async_work
+record_events mmc:mmc_request_start jbd2:jbd2_start_commit io_uring:io_uring_queue_async_work
 
 main "$@"

@@ -10,6 +10,6 @@ probe_functions netio_task encrypt_now safe_write
 probe_libc send recv fopen fprintf
 probe_lines_of netio_task
 
-record_events sched:sched_switch jbd2:jbd2_start_commit block:block_rq_issue mmc:mmc_request_start
+record_events jbd2:jbd2_start_commit mmc:mmc_request_start
 
 main "$@"

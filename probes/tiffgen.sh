@@ -9,7 +9,6 @@ workload tiffgen
 probe_functions write_image tiff_write
 probe_lines_of write_image
 
-record_events sched:sched_switch block:block_rq_issue jbd2:jbd2_start_commit \
-	io_uring:io_uring_create io_uring:io_uring_queue_async_work
+record_events jbd2:jbd2_start_commit io_uring:io_uring_create io_uring:io_uring_queue_async_work
 
 main "$@"

@@ -16,7 +16,9 @@ from trace_builder import DISK, FUTEX, IDLE, PERIOD_US, SOCKET, STRUCK, TASK, Th
 
 from wcrt import readers, report
 from wcrt.diagnosis import explain, story
+from wcrt.diagnosis.replay import parse_switch
 from wcrt.report.charts.cycles import timeline
+from wcrt.stats import validity
 
 HOG = Thread("hog ==> [1]", 500, 9)
 MIDDLE = Thread("middle", 501, 50)
@@ -159,7 +161,7 @@ def unknown_wait(trace):
             "writer-thread io-uring",
             "rmqueue for a lock held by other",
         ),
-        (inverted, "lock", "priority-inheritance", "held by other, which was ready to run while middle"),
+        (inverted, "lock", "priority-inheritance", "for other, which was ready to run while middle"),
         (
             journal_on_another_cpu,
             "disk",
@@ -176,6 +178,30 @@ def test_each_cause_is_named_sized_and_told(tmp_path, stall, cause, remedies, wo
     assert found.worst_ns == pytest.approx(5000 * US, abs=12 * US)
     assert explanation.unexplained_share == 0
     assert words in story.sentence(explanation)
+
+
+def test_time_behind_wcrts_own_thread_is_the_instrument_and_a_finding(tmp_path):
+    def stall(trace):
+        trace.release()
+        trace.switch(50, Thread("wcrt-trace", 504, 9))
+        trace.switch(5050, TASK, "S")
+        trace.sleep(5100)
+
+    run = readers.read(traced_run(tmp_path / "run", stall, [5100]))
+    assert parts_us(explain(run).cycles[0])["instrument"] == 5000
+    assert "instrument" in [finding.kind for finding in validity.findings(run)]
+
+
+@pytest.mark.parametrize(
+    ("stall", "hazards"),
+    [(preempted, []), (faulting, ["page_faults"]), (inverted, ["lock"])],
+)
+def test_hazards_are_listed_though_no_deadline_was_missed(tmp_path, stall, hazards):
+    assert [hazard.name for hazard in explained(tmp_path, stall, 5100).hazards] == hazards
+
+
+def test_an_old_perfs_letter_for_an_idle_worker_is_understood():
+    assert parse_switch("kworker/0:1:9 [120] W ==> swapper/0:0 [120]")[1] == "I"
 
 
 def test_the_parts_are_exact(tmp_path):

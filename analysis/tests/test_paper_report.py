@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import polars as pl
+import re
 import pytest
 from run_builder import BOOT_NS, MS, US, edit_json, event_line, write_chunks, write_json
 
@@ -137,7 +138,8 @@ def save_alloc(folder, planted):
     )
 
     def line(case, offset, event, process=None):
-        return event_line(BOOT_NS + case * STEP + offset, event).replace("412/", f"{process or 500 + case}/")
+        pid = process or 500 + case
+        return re.sub(r"412/\d+", f"{pid}/{pid}", event_line(BOOT_NS + case * STEP + offset, event))
 
     marks = [line(case, at * MS, f"w:{mark}") for case in range(3) for at, mark in enumerate(anatomy.MARKS)]
     events = [line(case, MS + 1 + at, event) for case in range(3) for at, event in enumerate(during[case])]

@@ -1,24 +1,20 @@
-"""What the benchmarks of the recorder and of attach.sh share."""
+"""What the benchmarks of the board's side share."""
 
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from wcrt.model.boot import Boot
-from wcrt.targets.kinds import Emulated
-
 TOP = Path(__file__).resolve().parents[2]
-sys.path += [str(TOP / "analysis/bench"), str(TOP / "probes/tests"), str(TOP)]
+sys.path += [str(TOP / name) for name in ("analysis/bench", "probes/tests", "board/emulator/tests", "")]
 
-from conftest import EmulatedBoard as Guest  # noqa: E402
+import conftest  # noqa: E402
+
+Guest = conftest.EmulatedBoard
 
 
-@contextmanager
-def emulated_board(cpus: int = 1) -> Iterator[Guest]:
-    with Emulated(cpus, print).open_guest(Boot("rt")) as (emulator, board):
-        yield Guest(emulator, board, on_line=lambda _: None)
+def emulated_board(cpus: int = 1, kernel: str = "rt") -> AbstractContextManager[Guest]:
+    return conftest.emulated_board(cpus, kernel, on_line=lambda _: None)
 
 
 def built(name: str) -> Path:

@@ -7,6 +7,7 @@
 #include "app.h"
 #include "arguments.h"
 #include "calls.h"
+#include "declare.h"
 #include "doubts.h"
 #include "exits.h"
 #include "probe_cost.h"
@@ -216,6 +217,8 @@ int main(int argc, char **argv)
 	int64_t end_ns;
 	int status;
 
+	if (argc > 5 && !strcmp(argv[1], "declare"))
+		return declare_probes(argv + 2);
 	parse_options(argc, argv);
 	must(self_timed ? !check_self_timed(argv) : !settle_options() && !find_functions());
 	must(self_timed || !geteuid() ||

@@ -14,7 +14,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
@@ -23,6 +22,7 @@
 #include "files.h"
 #include "stop.h"
 #include "table.h"
+#include "tracefs.h"
 
 /* perf's number for the stack pointer, and how far a return moves it. */
 #if defined(__x86_64__) || defined(__i386__)
@@ -35,7 +35,6 @@ enum { STACK_REGISTER = 13, RETURN_POPS = 0 };
 enum { STACK_REGISTER = 2, RETURN_POPS = 0 };
 #endif
 
-#define TRACEFS "/sys/kernel/tracing"
 #define RING_BYTES (4 << 20) /* for each CPU: over 40 s of calls at 1 kHz, should we be starved */
 #define ATTACH_TRIES 10
 
@@ -69,16 +68,7 @@ static struct event *events; /* in the order of their ids, which only grow */
 static int ring_count, event_count;
 static const struct target *probed_targets;
 static int probe_count;
-
-static bool tell_tracefs(const char *line)
-{
-	int fd = open(TRACEFS "/uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
-	bool told = fd >= 0 && write(fd, line, strlen(line)) > 0;
-
-	if (fd >= 0)
-		close(fd);
-	return told;
-}
+static char group[32];
 
 static int refuse_probe(const struct function *function)
 {
@@ -94,18 +84,18 @@ static int refuse_probe(const struct function *function)
 /* The file is named by its descriptor, because tracefs cannot take a path with a space. */
 static int declare(int probe, char kind, const struct function *function)
 {
-	char text[256], id[32];
+	char text[256], *id;
 
 	for (int i = 0; i < function->count; i++) {
-		snprintf(text, sizeof(text), "%c:wcrt_%d/probe%d /proc/self/fd/%d:0x%" PRIx64 "\n",
-			 kind, getpid(), probe, function->binary->fd, function->places[i].offset);
-		if (!tell_tracefs(text))
+		snprintf(text, sizeof(text), "%c:%s/probe%d /proc/self/fd/%d:0x%" PRIx64 "\n", kind,
+			 group, probe, function->binary->fd, function->places[i].offset);
+		if (!tracefs_tell(text, "uprobe_events"))
 			return refuse_probe(function);
 	}
-	snprintf(text, sizeof(text), TRACEFS "/events/wcrt_%d/probe%d/id", getpid(), probe);
-	if (!read_text(text, id, sizeof(id)))
+	if (!(id = tracefs_read("events/%s/probe%d/id", group, probe)))
 		return refuse_probe(function);
 	tracepoints[probe] = atoll(id);
+	free(id);
 	return 0;
 }
 
@@ -217,8 +207,12 @@ static int follow_threads(const struct function *function, pid_t pid, bool at_ex
 		pid);
 }
 
-static int declare_all(void)
+int uprobes_declare(const struct target *probed, int count, const char *name)
 {
+	tracefs_find();
+	snprintf(group, sizeof(group), "%s", name);
+	probed_targets = probed;
+	probe_count = 2 * count;
 	for (int probe = 0; probe < probe_count; probe += 2) {
 		const struct target *target = &probed_targets[probe / 2];
 
@@ -233,17 +227,16 @@ static int declare_all(void)
 int uprobes_attach(const struct target *probed, int count, pid_t pid, bool at_exec)
 {
 	struct rlimit files;
+	char name[32];
 
 	/* Each thread takes two descriptors for each CPU and target. */
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
-	if (access(TRACEFS "/events", F_OK))
-		mount("tracefs", TRACEFS, "tracefs", 0, NULL);
-	probed_targets = probed;
-	probe_count = 2 * count;
+	sprintf(name, "wcrt_%d", getpid());
 	ring_count = min64(get_nprocs_conf(), CPU_SETSIZE);
-	if (!declare_all() && !follow_threads(&probed->function, pid, at_exec))
+	if (!uprobes_declare(probed, count, name) &&
+	    !follow_threads(&probed->function, pid, at_exec))
 		return 0;
 	uprobes_detach();
 	return -1;
@@ -251,13 +244,8 @@ int uprobes_attach(const struct target *probed, int count, pid_t pid, bool at_ex
 
 void uprobes_detach(void)
 {
-	char line[64];
-
 	close_events();
-	for (int probe = 0; probe < probe_count; probe++) {
-		snprintf(line, sizeof(line), "-:wcrt_%d/probe%d\n", getpid(), probe);
-		tell_tracefs(line);
-	}
+	tracefs_remove(group);
 }
 
 /* Copies the ring's oldest sample, which may wrap around its end. */

@@ -14,6 +14,9 @@ struct hit {
 	bool is_entry;
 };
 
+/* Target N gets the events probe(2N) and probe(2N + 1) in that group. Nobody records them yet. */
+int uprobes_declare(const struct target *probed, int count, const char *name);
+
 /*
  * Probes each target's entry and end, in every thread and child that the process has or will have.
  * With at_exec, hits count from its next exec.

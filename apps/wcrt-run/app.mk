@@ -1,1 +1,1 @@
-wcrt-run_LIBS := -lcrypto
+wcrt-run_LIBS := -lcrypto -ltraceevent

@@ -14,6 +14,7 @@
 #include "host.h"
 #include "load.h"
 #include "notes.h"
+#include "perf.h"
 #include "process.h"
 #include "record.h"
 #include "request.h"
@@ -131,7 +132,7 @@ int main(int argc, char **argv)
 	if (request.describe)
 		return request_describe();
 	if (request.list_lines)
-		return tracer_list_lines();
+		return perf_list_lines();
 	if (request.follow)
 		return session_follow(request_find_run(request.follow));
 	if (request.export)

@@ -18,9 +18,6 @@ struct path work_path(const char *name);  /* what does not */
 bool exists(struct path path);
 void remove_tree(const char *path);
 
-/* The whole file, to be freed; NULL if it cannot be read. */
-char *slurp(const char *path);
-
 int note(const char *name, const char *format, ...) PRINTF_LIKE(2); /* adds a line */
 
 /* The note without its last line end, or NULL. The text lasts until the next call. */

@@ -11,8 +11,6 @@
 #include "stop.h"
 #include "units.h"
 
-enum { SCOPE_SYSTEM, SCOPE_PROCESS };
-
 const char *const probe_levels[] = { "none", "events", "functions", NULL };
 const char *const scopes[] = { "system", "process", NULL };
 const char *const traces[] = { "worst", "all", NULL };
@@ -29,6 +27,10 @@ static const struct option_spec options[] = {
 	       "nothing, kernel events, or function probes too; unset, events"),
 	CHOICE("scope", &request.scope, scopes, "whose kernel events are recorded"),
 	CHOICE("trace", &request.trace, traces, "keep the events around the worst stalls, or all"),
+	LIST("event", &request.events, "SYSTEM:NAME",
+	     "record that tracepoint too; may be repeated"),
+	LIST("probe", &request.probed, "FUNCTION",
+	     "time that function of the program too; may be repeated"),
 	FLAG("list-lines", &request.list_lines, "show the lines of the task that can be probed"),
 	LIST("line", &request.lines, "N", "probe that line too; may be repeated"),
 	TEXT("governor", &request.governor, "NAME|keep",
@@ -94,6 +96,9 @@ static void settle_probes(void)
 
 	if (request.probes == PROBES_UNSET && is_traceable)
 		request.probes = request.lines.count ? PROBES_FUNCTIONS : PROBES_EVENTS;
+	if ((request.events.count || request.probed.count) && request.probes <= PROBES_NONE)
+		errx(EXIT_TROUBLE, "--event and --probe need a trace, which %s (leave them out)",
+		     is_traceable ? "--probes none turns off" : "this script does not make");
 	if (request.probes > PROBES_NONE && !is_traceable)
 		errx(EXIT_TROUBLE, "%s runs without probes (leave out --probes)", request.workload);
 	if (request.lines.count && request.probes != PROBES_FUNCTIONS)
@@ -116,6 +121,8 @@ void request_parse(int argc, char **argv)
 	request.app = declared("APP");
 	request.bin = declared("BIN");
 	request.library = declared("LIBRARY");
+	request.recorded = declared("EVENTS");
+	request.counted = declared("COUNTS");
 	request.takes_file = !*declared("NO_FILE");
 	request.scope = host_is_dedicated() ? SCOPE_SYSTEM : SCOPE_PROCESS;
 	request.perf = getenv("PERF") ?: "perf";

@@ -7,17 +7,21 @@
 
 enum probes { PROBES_UNSET = -1, PROBES_NONE, PROBES_EVENTS, PROBES_FUNCTIONS };
 
+enum { SCOPE_SYSTEM, SCOPE_PROCESS };
+enum { TRACE_WORST, TRACE_ALL };
+
 extern const char *const probe_levels[], *const scopes[], *const traces[];
 
 struct request {
 	/* The script's, from probes/lib/probe.sh. */
 	const char *script, *workload, *app, *bin, *library;
+	const char *recorded, *counted; /* events, with spaces between */
 	bool takes_file;
 
 	/* The user's. */
 	int load, probes, scope, trace;
 	int64_t load_seed, load_duty;
-	struct words lines, irqs;
+	struct words lines, irqs, events, probed;
 	const char *governor, *perf, *file, *pid, *follow, *export;
 	bool detach, stop, list_lines, dry_run, describe, help;
 	char runs[PATH_MAX], out[PATH_MAX]; /* both absolute; out is empty until it is chosen */

@@ -92,7 +92,7 @@ static void wait_for_orphans(void)
 
 static void undo_what_is_noted(void)
 {
-	tracer_remove_probes();
+	tracer_clear();
 	settings_restore();
 	/* First the scratch files: on a full disk they hold the room that the samples need. */
 	if (noted("scratch"))

@@ -1,15 +1,14 @@
-/* The whole of what the supervisor knows of tracing. probes/lib/tracer.sh is the other side. */
+/* The flight recorder for the kernel's events, and perf for function probes and counts. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "json.h"
 
-/* Each prints what it has to say itself, and returns an exit status. */
+/* Prints what it has to say itself, and returns an exit status. */
 int tracer_check(void);
-int tracer_list_lines(void);
 
-/* Returns once the kernel's events are being recorded. */
+/* Returns once all is being recorded. */
 int tracer_start(pid_t workload);
 
 /* Safe to repeat. */
@@ -18,8 +17,8 @@ void tracer_stop(void);
 /* Has it write the run's trace/ and counts.json, if asked, and waits until all of it has gone. */
 void tracer_end(bool save);
 
-/* Those of the group that is noted, which a killed tracer or workload leaves behind. */
-void tracer_remove_probes(void);
+/* Removes the buffers and probes that are noted, which a killed tracer or workload leaves. */
+void tracer_clear(void);
 
 /* Writes its members of probe.json. */
 void tracer_describe(struct json *json);

@@ -1,13 +1,14 @@
-/* What the tracer needs and a shell cannot do. */
+/* What probes/lib/perf.sh needs and a shell cannot do. */
 #include <err.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "commands.h"
 #include "json.h"
 #include "probe_cost.h"
 #include "stop.h"
@@ -63,12 +64,20 @@ static void run_bound(char **words)
 	stop_because("cannot run %s: %m", words[0]);
 }
 
-static void wait_until_bound(char **words)
+/* perf record reads all the kernel's symbols, for nothing, unless it sees that it may not. */
+static void run_perf(char **words)
 {
-	pid_t pid = atoi(words[0]), group;
+	char shim[PATH_MAX] = "", *slash;
 
-	while ((group = getpgid(pid)) >= 0 && group != pid)
-		sleep_until(now_ns() + MS);
+	/* By descriptor, because the loader cannot take a path with a space. */
+	if (readlink("/proc/self/exe", shim, sizeof(shim) - 32) > 0 &&
+	    (slash = strrchr(shim, '/'))) {
+		strcpy(slash, "/perf-poll.so");
+		sprintf(shim, "/proc/self/fd/%d", open(shim, O_RDONLY));
+		setenv("LD_PRELOAD", shim, 1);
+	}
+	prctl(PR_CAPBSET_DROP, CAP_SYSLOG);
+	run_bound(words);
 }
 
 static void print_probe_cost(char **words)
@@ -86,16 +95,10 @@ static const struct command {
 	{ "now", 0, print_now, "CLOCK_MONOTONIC in ns" },
 	{ "object", 0, print_object, "KEY=TEXT|KEY:=JSON...: a JSON object" },
 	{ "array", 0, print_array, "TEXT...: a JSON array" },
-	{ "bound", 1, run_bound, "COMMAND...: run it so that it ends when the caller does" },
-	{ "started", 1, wait_until_bound, "PID: wait until that 'bound' has begun, or ended" },
-	{ "prune", 4, prune_trace,
-	  "PIPE FILE KB WHOLE_KB [STALLS]: keep perf's records around the worst stalls" },
-	{ "no-symbols", 1, run_without_symbols,
-	  "COMMAND...: run it without the right to the kernel's symbols" },
-	{ "symbols", 1, name_symbols, "KALLSYMS: name the call chains in perf script's text" },
+	{ "perf", 1, run_perf,
+	  "COMMAND...: run perf so that it ends when the caller does, and never spins" },
 	{ "probe-cost", 0, print_probe_cost,
 	  "what the probes on probed_twin add to a call, in ns" },
-	{ "switch-time", 0, print_switch_time, "a wake-up and a context switch, in ns" },
 };
 
 int main(int argc, char **argv)

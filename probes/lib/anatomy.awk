@@ -1,4 +1,4 @@
-# Reads "TIME PID EVENT" lines in time order. For the first three processes of `alloc --anatomy`,
+# Reads "TIME TID EVENT" lines in time order. For the first three processes of `alloc --anatomy`,
 # counts the kernel's events from main_entry to start_alloc, and from there to end_alloc.
 
 function row(title, from, cells,    i) {
@@ -10,7 +10,7 @@ function row(title, from, cells,    i) {
 
 function report(title, from,    i, cells) {
 	for (i = 1; i <= columns; i++) {
-		cells[i] = index(absent, ":" events[i] " ") ? "-" : count[events[i]] + 0
+		cells[i] = index(recorded, events[i] "\"") ? count[events[i]] + 0 : "-"
 		count[events[i]] = 0
 	}
 	row(title, from, cells)

@@ -40,7 +40,7 @@ probe_marks() { WCRT_SHEET_MARKS="$WCRT_SHEET_MARKS $*"; }
 
 record_events() { WCRT_SHEET_EVENTS="$WCRT_SHEET_EVENTS $*"; }
 count_events() { WCRT_SHEET_COUNTS="$WCRT_SHEET_COUNTS $*"; }
-# summarise_with FILE: a file in lib/ that the tracer runs once it has saved the trace.
+# summarise_with FILE: a file in lib/ that runs once the function probes' trace is saved.
 summarise_with() { WCRT_SHEET_SUMMARY=$1; }
 
 # given 'OPTION [VALUE]' "$@": whether the user typed that.

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2034,SC2154 # the tracer's files share their variables
+# shellcheck shell=sh disable=SC2034,SC2154 # perf.sh's files share their variables
 # Function and line probes. They live in a group of their own, so we never touch another's.
 
 app_functions=$WCRT_SHEET_FUNCTIONS
@@ -72,29 +72,26 @@ add_line_probes() {
 	done
 }
 
+# declare_added_probes GROUP FUNCTION...: the user's own. perf's return probes could abort a C++ program.
+declare_added_probes() {
+	into=$1
+	shift
+	[ $# -gt 0 ] || return 0
+	described=$("$WCRT_SHEET_BIN/wcrt-attach" declare "$into" "$traced_pid" "$program" "$@") || exit 2
+	functions_json="${functions_json:+$functions_json, }$described"
+}
+
+# add_uprobes FUNCTION...
 add_uprobes() {
 	# The twin only prices a probe, so it is not among the run's functions.
 	perf_probe -x "$tool" -D "$group:twin=probed_twin" -D "$group:twin=probed_twin%return"
-	# shellcheck disable=SC2086 # lists of words
-	add_function_probes "$app" $app_functions
-	# shellcheck disable=SC2086
-	[ -z "$libc_functions" ] || add_function_probes "$(libc_of "$app")" $libc_functions
-	add_mark_probes
-	add_line_probes
-}
-
-# A killed perf takes a while to let go of its probes.
-remove_uprobes() {
-	noted group && find_tracefs || return 0
-	tries=30
-	for event in "$tracefs/events/$noted"/*/; do
-		event=${event%/}
-		while [ -d "$event" ] && ! say "-:$noted/${event##*/}" 2>/dev/null >>"$tracefs/uprobe_events"; do
-			[ $((tries -= 1)) -gt 0 ] || {
-				say "Warning: the probes $noted:* are in use and stay (perf probe -d removes them)."
-				return
-			}
-			sleep 1
-		done
-	done
+	if [ "$probes" = functions ]; then
+		# shellcheck disable=SC2086 # lists of words
+		add_function_probes "$app" $app_functions
+		# shellcheck disable=SC2086
+		[ -z "$libc_functions" ] || add_function_probes "$(libc_of "$app")" $libc_functions
+		add_mark_probes
+		add_line_probes
+	fi
+	declare_added_probes "$group" "$@"
 }

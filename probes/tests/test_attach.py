@@ -277,7 +277,7 @@ def under_way(probe_env, tmp_path, running):
         while not any(chunk.read_text().count("\n") > 1 for chunk in tmp_path.glob("run/samples/*/*.csv")):
             assert script.poll() is None
             time.sleep(0.02)
-        group = Path(probe_env["WCRT_STATE"], "work/group").read_text()
+        group = Path(probe_env["WCRT_STATE"], "work/traced").read_text().split()[1]
         return script, int(group.removeprefix("wcrt_")), process
 
     return start

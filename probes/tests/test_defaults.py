@@ -109,26 +109,16 @@ def test_perf_sleeps_after_a_thread_has_ended(needs_perf, start, probe_env, tmp_
     )
     try:
         wait_for(lambda: len(list(Path(f"/proc/{program.pid}/task").iterdir())) == 2, program)
-        flags = (
-            "--function",
-            "sched_yield",
-            "--until",
-            "sem_clockwait",
-            "--governor",
-            "keep",
-            "--out",
-            "run",
-        )
+        flags = "--function=sched_yield --until=sem_clockwait --probe=getppid --governor=keep --out=run".split()
         attached = start("attach", *flags, "--pid", program.pid)
         wait_for((tmp_path / "run/run.json").exists, attached)
         program.stdin.write(b"\n")
         program.stdin.flush()
         wait_for(lambda: len(list(Path(f"/proc/{program.pid}/task").iterdir())) == 1, program)
-        for note in Path(probe_env["WCRT_STATE"]).glob("work/*/perf"):
-            stat = Path(f"/proc/{int(note.read_text())}/stat")
-            states = [time.sleep(0.01) or stat.read_text().split()[2] for _ in range(100)]
-            assert "S" in states  # one that spins is never asleep
-        assert states
+        own = f"perf record .*{probe_env['WCRT_STATE']}"
+        stat = Path(f"/proc/{int(subprocess.check_output(['pgrep', '-f', own]))}/stat")
+        states = [time.sleep(0.01) or stat.read_text().split()[2] for _ in range(100)]
+        assert "S" in states  # one that spins is never asleep
         attached.terminate()
         attached.wait()
     finally:

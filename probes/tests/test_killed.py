@@ -91,6 +91,7 @@ class Lab:
         return [
             *(proc_file(pid, "cmdline") for pid in pids if ours in proc_file(pid, "environ")),
             *(line for line in probes if line[1:].startswith(groups)),
+            *(one for script in self.scripts for one in UPROBES.parent.glob(f"instances/wcrt_{script.pid}")),
             *self.spool.iterdir(),
             *self.state.glob("work"),
             *self.folder.glob("wcrt-scratch.*"),
@@ -143,13 +144,13 @@ def test_a_kill_at_any_moment(lab, victim):
     kill_at_seeded_moments(lab, "none", [victim] * 12, seed=victim)
 
 
-def test_a_kill_at_any_moment_under_perf(lab, needs_perf):
+def test_a_kill_at_any_moment_of_a_traced_run(lab, needs_perf):
     kill_at_seeded_moments(lab, "events", ["everything", "app", "both", "script", "everything"], seed=1)
 
 
 def test_the_next_run_removes_the_probes_of_a_killed_one(lab, needs_perf):
     script = lab.start("functions", cycles=100_000)
-    while not list(lab.state.glob("work/functions/perf.data")):
+    while not list(lab.state.glob("work/record/perf.data")):
         assert script.poll() is None
         time.sleep(0.05)
     lab.kill(script, "everything")

@@ -33,6 +33,7 @@ def assert_nothing_left(probe_env, tmp_path, pid=None):
     assert processes_with(probe_env["WCRT_STATE"]) == []
     assert list(tmp_path.glob("wcrt-scratch.*")) == []
     if pid:
+        assert not Path(f"/sys/kernel/tracing/instances/wcrt_{pid}").exists()
         assert f"wcrt_{pid}/" not in Path("/sys/kernel/tracing/uprobe_events").read_text()
 
 
@@ -165,8 +166,8 @@ def test_a_load_that_dies_is_reported(probe_env, tmp_path):
         ("--load", "needs a value"),
         ("--perio 1ms", "unknown option"),
         ("--irq nothing-like-this:0", "no interrupt is named"),
-        ("--probes events --perf /no/perf", "linux-perf"),
-        ("--probes events --perf false", "does not run"),
+        ("--probes functions --perf /no/perf", "linux-perf"),
+        ("--probes functions --perf false", "does not run"),
         ("--file /proc/f", "cannot write /proc/f"),
         ("--out /proc/run", "cannot write /proc/run"),
     ],

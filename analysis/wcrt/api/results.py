@@ -92,7 +92,15 @@ class Explanation:
         import vl_convert
 
         svg = vl_convert.vegalite_to_svg(self.chart().to_dict())
-        return as_html([*self._lines, told.causes_sheet(self._run, self._found)]) + svg
+        return (
+            as_html(
+                [
+                    *self._lines,
+                    *(sheet(self._run, self._found) for sheet in (told.causes_sheet, told.hazards_sheet)),
+                ]
+            )
+            + svg
+        )
 
     def __repr__(self) -> str:
         return "\n".join(self._lines)

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 Cpus = Annotated[
-    int, typer.Option(min=1, max=8, help="The emulated board's cores. They take turns on one of yours.")
+    int,
+    typer.Option(min=1, max=8, help="The emulated board's cores. They take turns on one of yours, slowly."),
 ]
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
+from wcrt.diagnosis.detours import UNENDED
 from wcrt.diagnosis.kernel_trace import KernelTrace
 from wcrt.diagnosis.ranges import holding, tiled
-from wcrt.diagnosis.rules import BACKLOG, LABELS, Rule, rule_for
-from wcrt.diagnosis.scene import Actor, Doing, Request, Scene, Stretch
+from wcrt.diagnosis.rules import BACKLOG, INSTRUMENT, LABELS, UNEXPLAINED, Rule, rule_for
+from wcrt.diagnosis.scene import Actor, Doing, Episode, Mark, Request, Scene, Stretch
 from wcrt.diagnosis.spans import Span
 from wcrt.diagnosis.waits import WaitKind, classify
-from wcrt.diagnosis.walk import Slice, State, walk
+from wcrt.diagnosis.walk import Slice, State, unless_long, walk
 from wcrt.model.group import partition
 from wcrt.model.run import TaskRun
 
@@ -24,6 +25,14 @@ class Cycle:
     """In order, from the span's start to its end."""
     requests: tuple[Request, ...]
     """Those that a disk was serving while the task waited for one."""
+    marks: tuple[Mark, ...]
+    """The user's events and the probed calls, of any thread."""
+    file_accesses: tuple[Mark, ...]
+    """The task's own."""
+
+    @property
+    def task(self) -> Actor:
+        return self.slices[-1].task
 
     @property
     def response_ns(self) -> int:
@@ -49,15 +58,20 @@ def total_ns(slices: Iterable[Slice]) -> int:
 
 
 def part_of(piece: Slice) -> str:
-    """A backlog that the trace cannot account for is unexplained like any other time."""
-    name = rule_for(piece).name
-    return BACKLOG if piece.is_backlog and name != "unexplained" else name
+    return part_for(rule_for(piece), is_backlog=piece.is_backlog)
+
+
+def part_for(rule: Rule, *, is_backlog: bool) -> str:
+    """A backlog does not hide what is unexplained, or wcrt's own doing."""
+    return BACKLOG if is_backlog and rule not in (UNEXPLAINED, INSTRUMENT) else rule.name
 
 
 def split(run: TaskRun, trace: KernelTrace, scenes: Sequence[Scene], span: Span) -> Cycle:
     task = _task(run, trace, scenes, span)
     slices: list[Slice] = []
     requests: list[Request] = []
+    marks: list[Mark] = []
+    accesses: list[Mark] = []
     for start_ns, end_ns, scene in tiled(scenes, span.start_ns, span.end_ns):
         whole = Slice(start_ns, end_ns, State.UNKNOWN, task or Actor(0, "the task"))
         if scene is None:
@@ -66,10 +80,34 @@ def split(run: TaskRun, trace: KernelTrace, scenes: Sequence[Scene], span: Span)
         elif task is None:
             slices.append(replace(whole, note="the task's thread is not in the trace"))
         else:
+            scene = _for_span(run, trace, scene, task, span)
             found = list(_walk_task(scene, whole, span, is_periodic=bool(run.jobs.period_ns)))
             slices += found
             requests += _requests(scene, found)
-    return Cycle(span, tuple(_in_phases(slices, span)), tuple(requests))
+            marks += _during(scene.marks, span)
+            accesses += (one for one in _during(scene.file_accesses, span) if one.tid == task.tid)
+    return Cycle(span, tuple(_in_phases(slices, span)), tuple(requests), tuple(marks), tuple(accesses))
+
+
+def _during(marks: Iterable[Mark], span: Span) -> Iterator[Mark]:
+    return (mark for mark in marks if mark.start_ns <= span.end_ns and span.start_ns <= mark.end_ns)
+
+
+def _for_span(run: TaskRun, trace: KernelTrace, scene: Scene, task: Actor, span: Span) -> Scene:
+    """A handler in which the span ends is its own work, and attach's probes are at its edges."""
+    handlers = [
+        one
+        for one in scene.handlers.get(task.tid, ())
+        if one.name == UNENDED or not one.start_ns < span.end_ns <= one.end_ns
+    ]
+    probes = scene.probes.get(task.tid, [])
+    if run.timed_function and not probes and not span.has_failed:
+        entry_ns = span.phases[0][1] if len(span.phases) > 1 else span.start_ns
+        half_ns = min(trace.probing.cost_ns, span.end_ns - entry_ns) // 2
+        probes = [Episode(entry_ns, entry_ns + half_ns, ""), Episode(span.end_ns - half_ns, span.end_ns, "")]
+    return replace(
+        scene, handlers=scene.handlers | {task.tid: handlers}, probes=scene.probes | {task.tid: probes}
+    )
 
 
 def _task(run: TaskRun, trace: KernelTrace, scenes: Sequence[Scene], span: Span) -> Actor | None:
@@ -99,8 +137,12 @@ def _walk_task(scene: Scene, whole: Slice, span: Span, *, is_periodic: bool) -> 
     first = holding(scene.stretches[task.tid], span.start_ns)
     if is_periodic and first and span.busy_until_ns <= span.start_ns and _awaits_release(first):
         woken_ns = min(first.end_ns, whole.end_ns)
-        state = State.DUE if first.waking else State.DELAYED
-        yield replace(whole, end_ns=woken_ns, state=state, thread=first.thread)
+        due = replace(whole, end_ns=woken_ns, state=State.DUE, thread=first.thread)
+        yield (
+            due
+            if first.waking
+            else unless_long(replace(due, state=State.DELAYED), "its waking is not in the trace")
+        )
         whole = replace(whole, start_ns=woken_ns)
     for piece in walk(scene, whole):
         if span.has_failed and piece.end_ns == span.end_ns and piece.waits and _is_asleep(piece):
@@ -116,9 +158,7 @@ def _is_asleep(piece: Slice) -> bool:
 
 
 def _awaits_release(stretch: Stretch) -> bool:
-    if stretch.doing is not Doing.BLOCKED:
-        return False
-    return not stretch.stack or classify(stretch.stack, stretch.waking) in (WaitKind.TIMER, WaitKind.UNKNOWN)
+    return stretch.doing is Doing.BLOCKED and classify(stretch) in (WaitKind.TIMER, WaitKind.UNKNOWN)
 
 
 def _requests(scene: Scene, slices: Sequence[Slice]) -> list[Request]:

@@ -1,13 +1,15 @@
 """The interrupts and disk requests of a scene."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from wcrt.diagnosis.scene import Actor, Episode, Event, Request, Scene
+from wcrt.diagnosis.scene import Actor, Episode, Event, Handlers, Mark, Request, Scene
 from wcrt.model.units import US
 
-Handlers = dict[str, Callable[[Event], None]]
+UNNAMED = "unseen"
+"""An interrupt that woke a thread, and whose start is not in the trace."""
+LOOPBACK = "NET_ softirq"
+"""Under PREEMPT_RT a thread runs only the softirqs that it raises, and it raises them by sending."""
 
 _TAIL_NS = 15 * US
 """A softirq that starts this soon after a handler is that interrupt's tail."""
@@ -42,6 +44,7 @@ class Interrupts:
             "irq_vectors:local_timer_exit": self.end_hard,
             "irq:softirq_entry": self.begin_soft,
             "irq:softirq_exit": self.end_soft,
+            "timer:hrtimer_expire_entry": self.expire,
         }
 
     def begin_hard(self, event: Event) -> None:
@@ -51,6 +54,12 @@ class Interrupts:
     def end_hard(self, event: Event) -> None:
         self.close(self.hard, event)
         self.tail_from_ns[event.cpu] = event.time_ns
+        if event.text.endswith("resched=0"):
+            self.scene.contented[event.cpu].append(event.time_ns)
+
+    def expire(self, event: Event) -> None:
+        if "function=sched_cfs_period_timer" in event.text:
+            self.scene.refills.append(event.time_ns)
 
     def begin_soft(self, event: Event) -> None:
         action = match[1] if (match := _SOFTIRQ.search(event.text)) else "unknown"
@@ -76,10 +85,17 @@ class Interrupts:
 
     def under_way(self, event: Event, thread: Actor) -> tuple[str, bool]:
         """The interrupt that the event happened in, and whether that is no work of the thread's own."""
-        if hard := self.hard.get((event.cpu, event.tid)):
-            return hard.name, True
-        if soft := self.soft.get((event.cpu, event.tid)):
-            return soft.name, soft.is_intruder and not thread.serves_interrupts
+        context = event.text.rpartition(" in=")[2]  # perf's traces lack it
+        hard, soft = (opened.get((event.cpu, event.tid)) for opened in (self.hard, self.soft))
+        if context == "thread":
+            return "", False
+        if context == "hardirq" or (hard and context != "softirq"):
+            return hard.name if hard else UNNAMED, True
+        if context == "softirq" and "irq:softirq_entry" not in self.scene.recorded:
+            return UNNAMED if thread.serves_interrupts else LOOPBACK, False
+        if soft or context == "softirq":
+            is_intruder = soft.is_intruder if soft else True
+            return soft.name if soft else UNNAMED, is_intruder and not thread.serves_interrupts
         return "", False
 
     def finish(self) -> None:
@@ -113,6 +129,9 @@ class Disks:
         if event.event.endswith("getrq"):
             # Whoever issues it may be a kernel worker that only empties the queue.
             self.owners[key] = comm
+            self.scene.file_accesses.append(
+                Mark(event.time_ns, event.time_ns, event.tid, "made a disk request")
+            )
         elif event.event.endswith("issue"):
             request.owner = self.owners.pop(key, "" if comm.startswith("kworker") else comm)
             self.in_flight[key] = request

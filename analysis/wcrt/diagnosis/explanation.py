@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
-from wcrt.diagnosis import causes, spans
+from wcrt.diagnosis import causes, hazards, spans
+from wcrt.diagnosis.calls import FUTEX
 from wcrt.diagnosis.causes import Cause, Standing
 from wcrt.diagnosis.cycle import Cycle, split
+from wcrt.diagnosis.detours import FAULT, SPIN
+from wcrt.diagnosis.hazards import Hazard
 from wcrt.diagnosis.kernel_trace import KernelTrace, windows_with
 from wcrt.diagnosis.ranges import Range
-from wcrt.diagnosis.replay import FAULT, SWITCH, WAKING
+from wcrt.diagnosis.replay import SWITCH, WAKING
 from wcrt.diagnosis.rules import UNEXPLAINED, Remedy, Rule
 from wcrt.diagnosis.spans import Span
 from wcrt.model.errors import WcrtError
 from wcrt.model.group import unique
 from wcrt.model.run import RUN_FOLDER, TaskRun
-from wcrt.model.units import MS, format_duration
+from wcrt.model.units import MS, counted, format_duration
 
 WORST_CYCLES = 20
 _TYPICAL_CYCLES = 25
@@ -37,6 +41,7 @@ class Explanation:
     causes: Sequence[Cause]
     """Ranked. Empty if the worst cycles are much like the others."""
     standing: Standing | None
+    hazards: Sequence[Hazard]
     notes: Sequence[str]
     """What the trace cannot tell."""
     max_ns: int
@@ -88,8 +93,27 @@ def explain_from(run: TaskRun, trace: KernelTrace) -> Explanation:
     ranked = causes.rank(run, worst, typical_ns, causes.least_blamed_ns(median_ns, typical))
     standing = causes.standing(run, typical, typical_ns)
     notes = list(_notes(run, trace, worst, typical))
-    measures, max_ns = run.jobs.measures, worst_ns(run)
-    return Explanation(measures, worst, typical, typical_ns, median_ns, ranked, standing, notes, max_ns)
+    risks = hazards.find([*worst, *typical])
+    return Explanation(
+        run.jobs.measures,
+        worst,
+        typical,
+        typical_ns,
+        median_ns,
+        ranked,
+        standing,
+        risks,
+        notes,
+        worst_ns(run),
+    )
+
+
+@lru_cache(maxsize=1024)
+def worst_cycle(run: TaskRun) -> Cycle | None:
+    """For a tenth of the work of a whole explanation."""
+    trace = trace_of(run)
+    worst, _ = spans.choose(run.jobs, [], 1, 0)
+    return split(run, trace, list(trace.scenes(map(_surroundings, worst))), worst[0]) if worst else None
 
 
 def worst_ns(run: TaskRun) -> int:
@@ -118,20 +142,22 @@ def _notes(
     if (max_ns := worst_ns(run)) > max((cycle.response_ns for cycle in worst), default=0):
         yield f"The very worst sample, {format_duration(max_ns)}, was lost or skipped, so is not here."
     if trace.gaps:
-        yield "perf lost events. The time that they fell in counts as unexplained."
-    if not trace.sees_all:
+        yield "The tracer lost events. The time that they fell in counts as unexplained."
+    if trace.overwritten:
+        windows = counted(trace.overwritten, "window of the trace was", "windows of the trace were")
         yield (
-            "Only the workload's threads were traced, so waits end at its edge, and a task that woke behind "
-            "another process shows wake-up delay. --scope system sees the rest."
+            f"{windows} overwritten first, wholly or in part. That time is unexplained: raise WCRT_TRACE_BUFFER_KB."
         )
+    if not trace.sees_all:
+        yield ("Only the workload was traced, so waits end at its edge. --scope system sees the rest.")
     if not typical:
         yield "The trace holds no typical cycle, so each cause includes what it takes of every cycle."
     for event, effect in {
         WAKING: "waits cannot be followed",
         "irq:irq_handler_entry": "interrupts count as the time of the thread that they landed on",
         FAULT: "" if run.manifest.memory_locked else "page faults count as the task's own CPU time",
+        FUTEX: "a condition variable may count as a lock",
+        SPIN: "" if run.manifest.host.cpus == 1 else "spinning on a kernel lock counts as CPU time",
     }.items():
         if effect and event not in trace.recorded:
             yield f"{event} was not recorded, so {effect}."
-    if run.function_probes:
-        yield "The function probes' cost is in the task's own CPU time."

@@ -80,6 +80,8 @@ def _add_scene(tracks: _Tracks, scene: Scene) -> None:
     for (cpu, _), episodes in scene.interrupts.items():
         for episode in episodes:
             tracks.add("CPUs", f"CPU {cpu} interrupts", episode, episode.name)
+    for mark in sorted(scene.marks, key=lambda mark: mark.start_ns):
+        tracks.add("Probes", f"thread {mark.tid}", mark, mark.name, fields=mark.text)
     free_from_ns: dict[tuple[str, int], int] = {}
     for request in sorted(scene.requests, key=lambda request: request.start_ns):
         lane = 1  # slices on one track may not overlap

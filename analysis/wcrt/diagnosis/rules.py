@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from wcrt.diagnosis.waits import Wait, WaitKind
+from wcrt.diagnosis.detours import COPY_ON_WRITE
+from wcrt.diagnosis.scene import Call
+from wcrt.diagnosis.waits import Wait, WaitKind, is_plain_futex, place
 from wcrt.diagnosis.walk import Slice, State
 from wcrt.model.run import TaskRun
 from wcrt.model.table import WAKE_UP
@@ -63,22 +65,58 @@ def _is_waking_up(piece: Slice) -> bool:
     return piece.state is State.DUE or (piece.state is State.RUNNING and piece.phase == WAKE_UP)
 
 
-def _first_lock(piece: Slice) -> Wait:
-    return next(wait for wait in piece.waits if wait.kind is WaitKind.LOCK)
+def _for_preemption(piece: Slice) -> Iterable[Remedy]:
+    """No priority gets past the deadline class, or the kernel's own 99."""
+    can_be_passed = piece.rival is not None and piece.rival.prio > 0
+    return (Remedy.HIGHER_PRIORITY, Remedy.ISOLATED_CPU) if can_be_passed else (Remedy.ISOLATED_CPU,)
+
+
+def _for_throttling(piece: Slice) -> Iterable[Remedy]:
+    """Only the fair server acts for other threads. A budget or a limit follows the thread to any CPU."""
+    is_for_others = piece.rival and not piece.rival.is_idle and piece.thread.prio >= 0
+    return (Remedy.ISOLATED_CPU,) if is_for_others else ()
+
+
+def _for_faults(piece: Slice) -> Iterable[Remedy]:
+    """A fork takes the right to write from locked pages too."""
+    return () if piece.note == COPY_ON_WRITE else (Remedy.LOCKED_MEMORY,)
+
+
+def _for_disk(piece: Slice) -> Iterable[Remedy]:
+    """Behind a lock of the program's, the writing is not the task's to move."""
+    return () if any(wait.is_for_users_lock for wait in piece.waits) else _WRITE_ELSEWHERE
+
+
+def _first_lock(piece: Slice) -> Wait | None:
+    return next((wait for wait in piece.waits if wait.kind is WaitKind.LOCK), None)
+
+
+def _is_for_lock(piece: Slice) -> bool:
+    spins = piece.state in (State.SPINNING, State.CONTENDING)
+    return piece.waits_for is WaitKind.LOCK or (spins and piece.is_tasks_work)
 
 
 def _holder(piece: Slice) -> str:
-    waker = _first_lock(piece).waker
-    return waker.name if waker else ""
+    wait = _first_lock(piece)
+    return (wait.waker.name if wait.waker else "") if wait else place(piece.stack) or piece.note
 
 
 def _for_lock(piece: Slice) -> Iterable[Remedy]:
-    wait = _first_lock(piece)
-    if wait.is_in_file_call:
-        return _WRITE_ELSEWHERE
-    if any("futex" in frame for frame in wait.stack):
-        return (Remedy.PRIORITY_INHERITANCE,) if piece.state is State.QUEUED else ()
-    return Remedy.OTHER_KERNEL, Remedy.ISOLATED_CPU
+    if not (wait := _first_lock(piece)):
+        return ()  # its holder is on another CPU, under any kernel
+    if wait.is_for_users_lock:
+        can_inherit = wait.call is Call.MUTEX or (not wait.call and is_plain_futex(wait.stack))
+        return (Remedy.PRIORITY_INHERITANCE,) if can_inherit and piece.state is State.QUEUED else ()
+    return _WRITE_ELSEWHERE if wait.is_in_file_call else (Remedy.OTHER_KERNEL, Remedy.ISOLATED_CPU)
+
+
+def _is_signal(piece: Slice) -> bool:
+    return piece.waits_for is WaitKind.STOP or (piece.state is State.HANDLING and piece.is_tasks_work)
+
+
+def _device(piece: Slice) -> str:
+    wait = next(wait for wait in piece.waits if wait.kind is WaitKind.DEVICE)
+    return wait.waker.name if wait.waker else wait.interrupt
 
 
 def _for_helper(piece: Slice) -> Iterable[Remedy]:
@@ -86,23 +124,27 @@ def _for_helper(piece: Slice) -> Iterable[Remedy]:
 
 
 UNEXPLAINED = Rule("unexplained", "unexplained", _is_unexplained, lambda piece: piece.note)
+INSTRUMENT = Rule(
+    "instrument", "wcrt itself", lambda piece: bool(piece.instrument), lambda piece: piece.instrument
+)
 
 # The first rule that claims a slice has it.
 RULES = (
+    INSTRUMENT,
     UNEXPLAINED,
     Rule(
         "throttled",
         "the fair server or throttling",
         lambda piece: piece.state is State.THROTTLED,
         _rival,
-        lambda _: (Remedy.ISOLATED_CPU,),
+        _for_throttling,
     ),
     Rule(
         "preempted",
         "preemption",
         _is_preempted,
         _rival,
-        lambda _: (Remedy.HIGHER_PRIORITY, Remedy.ISOLATED_CPU),
+        _for_preemption,
     ),
     Rule(
         "interrupts",
@@ -125,14 +167,14 @@ RULES = (
             piece.waits_for is WaitKind.PAGE or (piece.state is State.FAULTING and piece.is_tasks_work)
         ),
         lambda piece: f"{piece.note} faults" if piece.state is State.FAULTING else "faults that blocked",
-        lambda _: (Remedy.LOCKED_MEMORY,),
+        _for_faults,
     ),
     Rule(
         "disk",
         "waiting for the disk or journal",
         lambda piece: piece.waits_for is WaitKind.DISK,
         lambda piece: piece.note if piece.state is State.BLOCKED else _waker(piece),
-        lambda _: _WRITE_ELSEWHERE,
+        _for_disk,
     ),
     Rule(
         "network",
@@ -141,7 +183,9 @@ RULES = (
         _waker,
         _for_helper,
     ),
-    Rule("lock", "waiting for a lock", lambda piece: piece.waits_for is WaitKind.LOCK, _holder, _for_lock),
+    Rule("device", "waiting for a device", lambda piece: piece.waits_for is WaitKind.DEVICE, _device),
+    Rule("signal", "a signal", _is_signal, lambda piece: piece.note or "a stop"),
+    Rule("lock", "waiting for a lock", _is_for_lock, _holder, _for_lock),
     Rule("thread", "waiting for another thread", lambda piece: piece.waits_for is WaitKind.THREAD, _waker),
     Rule("sleep", "its own sleep", lambda piece: piece.waits_for is WaitKind.TIMER, lambda _: ""),
     Rule("own_cpu", "its own CPU time", lambda piece: True, lambda piece: piece.phase),
@@ -149,7 +193,7 @@ RULES = (
 
 BACKLOG = "backlog"
 LABELS = {BACKLOG: "waiting behind the previous cycle"} | {
-    rule.name: rule.label for rule in (*reversed(RULES[1:]), UNEXPLAINED)
+    rule.name: rule.label for rule in (*reversed(RULES[2:]), INSTRUMENT, UNEXPLAINED)
 }
 """Every part of a cycle, in the order that they are shown."""
 

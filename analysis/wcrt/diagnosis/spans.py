@@ -33,14 +33,16 @@ class Span:
 def choose(
     table: Table, covered: Sequence[Range], worst_count: int, typical_count: int
 ) -> tuple[list[Span], list[Span]]:
-    """The worst, worst first; and of the spans that the trace covers, those nearest to the median."""
+    """The worst, worst first; and of those that are covered and had no backlog, the nearest to the median."""
     median_ns = table.distribution.percentile_ns(50) or 0
     usual_ns = table.distribution.percentile_ns(90) or 0
     worst, typical = [], []
     for rows in _with_stalls(table):
         rows = rows.filter(pl.col(DURATION) > 0)
         worst.append(_worst_of_stalls(rows, worst_count))
-        usual = rows.filter(pl.col(DURATION) <= usual_ns, pl.col(_STATUS) == 0)
+        usual = rows.filter(
+            pl.col(DURATION) <= usual_ns, pl.col(_STATUS) == 0, pl.col(_BUSY) <= pl.col(START)
+        )
         typical.append(_nearest(_inside(usual, covered), median_ns, typical_count))
     if not worst:
         return [], []

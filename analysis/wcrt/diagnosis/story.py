@@ -9,14 +9,12 @@ from wcrt.diagnosis.causes import tally
 from wcrt.diagnosis.cycle import Cycle, total_ns
 from wcrt.diagnosis.explanation import Explanation
 from wcrt.diagnosis.rules import UNEXPLAINED, Rule
-from wcrt.diagnosis.scene import Actor, Request, Stack
-from wcrt.diagnosis.waits import Wait, WaitKind, place
+from wcrt.diagnosis.scene import Request, Stack
+from wcrt.diagnosis.waits import Wait, WaitKind, is_plain_futex, place
 from wcrt.diagnosis.walk import Slice, State
 from wcrt.model.group import partition
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import counted, format_duration
-
-_MOST_WAITS_TOLD = 2
 
 
 @dataclass(frozen=True)
@@ -116,12 +114,8 @@ def tell(piece: Slice) -> str:
 
 
 def _clauses(piece: Slice) -> Iterator[str]:
-    if len(piece.waits) <= _MOST_WAITS_TOLD:
-        yield from map(_waiting, piece.waits)
-    else:
-        yield _waiting(piece.waits[0])
-        yield f"waited, through {counted(len(piece.waits) - 2, 'more wait')}, for {_object(piece.waits[-1])}"
-    rival = _named(piece.rival) if piece.rival else ""
+    yield from map(_waiting, piece.waits)
+    rival = str(piece.rival or "")
     match piece.state:
         case State.RUNNING:
             yield "was running"
@@ -129,11 +123,20 @@ def _clauses(piece: Slice) -> Iterator[str]:
             yield f"was held up by the {piece.note}{'' if piece.note.endswith('softirq') else ' interrupt'}"
         case State.FAULTING:
             yield f"was taking {piece.note} page faults"
+        case State.SPINNING:
+            where = f" in {function}" if (function := place(piece.stack)) else ""
+            yield f"was spinning on a kernel lock{where}" + (", as a tick found" if piece.note else "")
+        case State.CONTENDING:
+            yield f"was spinning on an inheriting mutex held by {piece.note}"
+        case State.HANDLING:
+            yield f"was running its handler of {piece.note}"
+        case State.PROBED:
+            yield "was in wcrt's function probes, by their measured price"
         case State.QUEUED:
             other = "another " if rival == piece.thread.name else ""
             yield f"was ready to run while {other}{rival} had the CPU"
         case State.THROTTLED:
-            yield f"was ready to run, but the scheduler gave the CPU to {rival}"
+            yield f"was ready to run, but {_throttled(piece)}"
         case State.DELAYED if piece.rival and not piece.rival.is_idle:
             until = f" until {function}" if (function := _gave_way_in(piece.stack)) else ""
             yield f"was ready to run, but the kernel did not preempt {piece.rival.name}{until}"
@@ -145,27 +148,35 @@ def _clauses(piece: Slice) -> Iterator[str]:
             yield "the trace does not show"
 
 
+def _throttled(piece: Slice) -> str:
+    if piece.rival and not piece.rival.is_idle:
+        return f"the scheduler gave the CPU to {piece.rival}"
+    if piece.rival is None:
+        return "its cgroup had used up its CPU limit"
+    limit = "a used-up real-time budget" if piece.thread.is_real_time else "a cgroup's CPU limit"
+    return f"the scheduler left the CPU idle, as under {limit}"
+
+
 def _waiting(wait: Wait) -> str:
-    inside = f" in {wait.place}" if wait.place else ""
-    is_asleep = wait.kind is WaitKind.TIMER and wait.waker is None
-    return f"slept{inside}" if is_asleep else f"waited{inside} for {_object(wait)}"
-
-
-def _object(wait: Wait) -> str:
-    if wait.waker is None:
-        return wait.kind
-    return f"a lock held by {wait.waker.name}" if wait.kind is WaitKind.LOCK else wait.waker.name
+    inside = f" in {wait.place}" if wait.place and not wait.call else ""
+    waker = wait.waker.name if wait.waker else ""
+    match wait.kind:
+        case WaitKind.STOP:
+            return "was stopped by a signal" + (f" until {waker} let it go on" if waker else "")
+        case WaitKind.PROBE:
+            return f"waited inside wcrt's function probe for {waker or 'the memory map'}"
+        case WaitKind.TIMER if not waker:
+            return f"slept{inside}"
+        case WaitKind.DEVICE if not waker:
+            return f"waited{inside} for the {wait.interrupt} interrupt"
+        case WaitKind.LOCK if not wait.call and is_plain_futex(wait.stack):
+            return f"waited on a mutex or condition variable{f' for {waker}' if waker else ''}"
+        case WaitKind.LOCK:
+            return f"waited{inside} for {wait.call or wait.kind}{f' held by {waker}' if waker else ''}"
+    return f"waited{f' on {wait.call}' if wait.call else inside} for {waker or wait.kind}"
 
 
 def _gave_way_in(stack: Stack) -> str:
     function = place(stack)
     leaving = ("do_notify_resume", "exit_to_user_mode", "syscall_exit_to", "irqentry_exit_to", "el0_")
     return "it left the kernel" if function.startswith(leaving) else function and f"it reached {function}"
-
-
-def _named(thread: Actor) -> str:
-    if thread.is_idle:
-        return "no thread"
-    if thread.prio < 0:
-        return f"{thread.name} (deadline class)"
-    return f"{thread.name} (priority {99 - thread.prio})" if thread.is_real_time else thread.name

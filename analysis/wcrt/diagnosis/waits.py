@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 
-from wcrt.diagnosis.scene import Actor, Stack, Waking
+from wcrt.diagnosis.devices import UNNAMED
+from wcrt.diagnosis.scene import Actor, Call, Stack, Stretch, Waking
 
 
 class WaitKind(StrEnum):
+    PROBE = "wcrt's probe"
+    STOP = "a signal to go on"
+    DEVICE = "a device"
     PAGE = "a page"
     LOCK = "a lock"
     DISK = "the disk"
@@ -20,6 +24,8 @@ class WaitKind(StrEnum):
 
 # The first that any frame matches decides: a lock taken inside a file system is a lock.
 _BY_FRAME = {
+    WaitKind.PROBE: r"uprobe_(notify_resume|handle_\w+)|handle_swbp|handle_singlestep",
+    WaitKind.STOP: r"do_signal_stop|ptrace_stop",
     WaitKind.PAGE: r"(__)?handle_mm_fault|do_page_fault|filemap_fault|do_swap_page|\w+_page_mkwrite",
     WaitKind.LOCK: r"_*(futex_|rt_mutex_|mutex_lock|rwsem_down|rwbase_|rtlock_|rt_(spin|read|write)_lock"
     r"|down_(read|write)|percpu_(rwsem|down)|lock_sock|locks_lock|fcntl_setlk)\w*|schedule_rtlock|do_futex",
@@ -33,10 +39,13 @@ _BY_FRAME = {
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _BY_FRAME.items()}
 _PAGE_OR_BUFFER_LOCK = {"__folio_lock", "__folio_lock_killable", "__filemap_get_folio", "__lock_buffer"}
 _FILE_CALL = re.compile(r"_*(vfs_|ext4_|jbd2_|f2fs_|path_openat|do_filp_open|fput|do_fsync|ksys_sync)")
+_INHERITING = re.compile(r"_*(rt_mutex_|rtlock_|rt_spin_lock|schedule_rtlock|futex_lock_pi)")
+_IN_USERS_LOCK = re.compile(r"_*(do_futex|futex_|locks_lock|fcntl_setlk)")
 _PLUMBING = re.compile(
     r"_*(perf_trace|traceiter|schedule|preempt_schedule|io_schedule|cond_resched|bit_wait|wait_on_bit"
     r"|out_of_line_wait|wait_woken|rt_mutex_(schedule|slowlock)|rtlock_slowlock|dynamic_|\[unknown"
-    r"|wait_for_com|folio_wait_bit|rt_spin_lock|raw_spin_unlock)"
+    r"|wait_for_com|folio_wait_bit|rt_spin_lock|raw_spin_(un)?lock"
+    r"|(native_|pv_)?queued_(spin|read|write)_lock|osq_lock|rwsem_(optimistic_spin|spin_on_owner))"
 )
 
 
@@ -46,6 +55,9 @@ class Wait:
     kind: WaitKind
     stack: Stack
     waker: Actor | None
+    call: Call | None = None
+    interrupt: str = ""
+    """The one that ended it, if any."""
 
     @property
     def place(self) -> str:
@@ -54,6 +66,16 @@ class Wait:
     @property
     def is_in_file_call(self) -> bool:
         return any(_FILE_CALL.match(frame) for frame in self.stack)
+
+    @property
+    def inherits(self) -> bool:
+        """Whether the holder is lent the waiter's priority."""
+        return self.call is Call.INHERITING_MUTEX or any(map(_INHERITING.match, self.stack))
+
+    @property
+    def is_for_users_lock(self) -> bool:
+        """One that the program took, and so no kernel can spare it."""
+        return self.kind is WaitKind.LOCK and bool(self.call or any(map(_IN_USERS_LOCK.match, self.stack)))
 
 
 def place(stack: Stack) -> str:
@@ -66,22 +88,32 @@ def is_plain_futex(stack: Stack) -> bool:
     return place(stack).lstrip("_").startswith("futex_wait")
 
 
-def classify(stack: Stack, waking: Waking | None, *, is_ours: bool = True) -> WaitKind:
+def classify(blocked: Stretch, *, is_ours: bool = True) -> WaitKind:
     """A stranger's page fault is no cause of ours: what counts is what it waits for in there."""
+    stack, waking = blocked.stack, blocked.waking
     kind = _by_stack(stack, is_ours)
+    if blocked.state in ("T", "t"):
+        return WaitKind.STOP
+    if blocked.call and kind in (None, WaitKind.LOCK):
+        if blocked.call is not Call.CONDITION:
+            return WaitKind.LOCK
+        return WaitKind.TIMER if waking and waking.is_by_timer else WaitKind.THREAD
     if kind is WaitKind.DISK and place(stack) in _PAGE_OR_BUFFER_LOCK and _is_unlocking(waking):
         return WaitKind.LOCK
-    if kind:
-        return kind
-    if waking is None:
-        return WaitKind.UNKNOWN
+    return kind or (_by_waking(waking) if waking else WaitKind.UNKNOWN)
+
+
+def _by_waking(waking: Waking) -> WaitKind:
     if waking.completes_request or waking.interrupt.startswith("BLOCK"):
         return WaitKind.DISK
     if waking.interrupt.startswith("NET_"):
         return WaitKind.NETWORK
-    if "timer" in waking.interrupt.lower():
+    if waking.is_by_timer:
         return WaitKind.TIMER
-    return WaitKind.THREAD if waking.thread else WaitKind.UNKNOWN
+    if waking.thread:
+        return WaitKind.DEVICE if waking.thread.name.startswith("irq/") else WaitKind.THREAD
+    is_a_devices = waking.interrupt not in ("", UNNAMED, "IPI") and not waking.interrupt.endswith("softirq")
+    return WaitKind.DEVICE if is_a_devices else WaitKind.UNKNOWN
 
 
 def _is_unlocking(waking: Waking | None) -> bool:

@@ -1,26 +1,35 @@
 """Following a thread through a scene, and each of its waits to the thread that ended it."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from wcrt.diagnosis import throttling
+from wcrt.diagnosis.detours import UNENDED
 from wcrt.diagnosis.ranges import holding, tiled
-from wcrt.diagnosis.scene import Actor, Doing, Scene, Stack, Stretch, Turn
+from wcrt.diagnosis.scene import Actor, Doing, Episode, Scene, Stack, Stretch
 from wcrt.diagnosis.waits import Wait, WaitKind, classify, is_plain_futex
-from wcrt.model.units import MS, US
+from wcrt.model.units import MS
 
 _LONGEST_CHAIN = 12
-_LEAST_THROTTLING_NS = 200 * US
-"""Under this, a less urgent thread was only picked in a race with the waking."""
-_LONGEST_USER_DELAY_NS = 2 * MS
-_INTERRUPTED_IN_USER_CODE = {"el0_interrupt", "irqentry_exit_to_user_mode"}
+_LONGEST_SILENT_WAKING_NS = MS // 2
+"""Past this, a thread's way to an idle or unseen CPU is not put down to waking up."""
+_REASONS = (WaitKind.PAGE, WaitKind.DISK, WaitKind.NETWORK, WaitKind.DEVICE, WaitKind.STOP)
 
 
 class State(Enum):
     RUNNING = auto()
     INTERRUPTED = auto()
     FAULTING = auto()
+    SPINNING = auto()
+    """On a kernel lock."""
+    CONTENDING = auto()
+    """Spinning on an inheriting mutex, whose holder is the note."""
+    HANDLING = auto()
+    """A signal."""
+    PROBED = auto()
+    """In the trap of a function probe."""
     QUEUED = auto()
     """Ready, behind a thread that had every right to the CPU."""
     DELAYED = auto()
@@ -48,7 +57,9 @@ class Slice:
     note: str = ""
     """The interrupt's name, the kind of fault, whose request the disk had, or why nothing is known."""
     stack: Stack = ()
-    """Where a rival that delayed the thread at last gave way."""
+    """Where the thread spun, or where a rival that delayed it at last gave way."""
+    instrument: str = ""
+    """What of wcrt's own the task was held up by, if anything."""
     phase: str = ""
     is_backlog: bool = False
     """The task was still at work on an earlier cycle."""
@@ -65,7 +76,7 @@ class Slice:
     def waits_for(self) -> WaitKind | None:
         """The first real reason along the chain; failing that a lock; failing that the task's own wait."""
         kinds = [wait.kind for wait in self.waits]
-        reasons = [kind for kind in kinds if kind in (WaitKind.PAGE, WaitKind.DISK, WaitKind.NETWORK)]
+        reasons = [kind for kind in kinds if kind in _REASONS]
         return (
             reasons[0]
             if reasons
@@ -92,7 +103,9 @@ def walk(scene: Scene, within: Slice) -> Iterator[Slice]:
         if stretch is None or stretch.doing is Doing.UNKNOWN:
             yield replace(piece, state=State.UNKNOWN, note="a context switch is missing from the trace")
         else:
-            yield from _STEPS[stretch.doing](scene, stretch, replace(piece, thread=stretch.thread))
+            for step in _STEPS[stretch.doing](scene, stretch, replace(piece, thread=stretch.thread)):
+                is_behind_ours = step.rival and not step.instrument and scene.is_instrument(step.rival)
+                yield replace(step, instrument=step.rival.name) if step.rival and is_behind_ours else step
 
 
 def _bounds(piece: Slice) -> tuple[int, int]:
@@ -100,10 +113,34 @@ def _bounds(piece: Slice) -> tuple[int, int]:
 
 
 def _running(scene: Scene, stretch: Stretch, piece: Slice) -> Iterator[Slice]:
-    for start_ns, end_ns, fault in tiled(scene.faults.get(stretch.thread.tid, ()), *_bounds(piece)):
-        state, note = (State.FAULTING, fault.name) if fault else (State.RUNNING, "")
-        running = replace(piece, start_ns=start_ns, end_ns=end_ns, state=state, note=note)
-        yield from _with_interrupts(scene, running, stretch.cpu, stretch.thread)
+    detours = (
+        (State.PROBED, scene.probes),
+        (State.FAULTING, scene.faults),
+        (State.SPINNING, scene.spins),
+        (State.CONTENDING, scene.mutex_spins),
+        (State.HANDLING, scene.handlers),
+    )
+    layers = [(state, found) for state, by_thread in detours if (found := by_thread.get(stretch.thread.tid))]
+    layers.append((State.UNKNOWN, scene.without_faults))
+    for part in _with_detours(replace(piece, state=State.RUNNING, note=""), layers):
+        yield from _with_interrupts(scene, part, stretch.cpu, stretch.thread)
+
+
+def _with_detours(piece: Slice, layers: Sequence[tuple[State, list[Episode]]]) -> Iterator[Slice]:
+    """Where several hold at once, the first counts."""
+    if not layers:
+        yield piece
+        return
+    (state, episodes), *rest = layers
+    for start_ns, end_ns, episode in tiled(episodes, *_bounds(piece)):
+        part = piece.during(start_ns, end_ns)
+        if episode is None:
+            yield from _with_detours(part, rest)
+        elif episode.name == UNENDED:
+            yield replace(part, state=State.UNKNOWN, note=UNENDED)
+        else:
+            instrument = "its function probes" if state is State.PROBED else part.instrument
+            yield replace(part, state=state, note=episode.name, stack=episode.stack, instrument=instrument)
 
 
 def _with_interrupts(
@@ -121,64 +158,49 @@ def _with_interrupts(
 
 
 def _ready(scene: Scene, stretch: Stretch, piece: Slice) -> Iterator[Slice]:
-    turns = scene.turns.get(stretch.cpu, [])
-    is_throttled = _is_throttled(stretch, turns, scene.sees_all)
+    is_passed_over = throttling.is_passed_over(scene, stretch)
     woken_ns = stretch.waking.time_ns if stretch.waking else None
-    for start_ns, end_ns, turn in tiled(turns, *_bounds(piece)):
+    if (refill_ns := min(throttling.out_of_quota_until(scene, stretch), piece.end_ns)) > piece.start_ns:
+        yield replace(piece, end_ns=refill_ns, state=State.THROTTLED)
+        piece = replace(piece, start_ns=refill_ns)
+    for start_ns, end_ns, turn in tiled(scene.turns.get(stretch.cpu, []), *_bounds(piece)):
         part = replace(piece, start_ns=start_ns, end_ns=end_ns, state=State.DELAYED)
-        if turn is None or not _is_known(turn, stretch, scene.sees_all):
-            yield part
-        elif not _should_yield(turn, stretch):
+        if turn is None or not throttling.is_known(scene, turn, stretch):
+            yield unless_long(part, "it was ready to run, and who had its CPU is not in the trace")
+        elif not throttling.should_yield(turn, stretch):
             yield replace(part, state=State.QUEUED, rival=turn.thread)
-        elif is_throttled:
+        elif is_passed_over:
             yield replace(part, state=State.THROTTLED, rival=turn.thread)
         else:
             part = replace(part, rival=turn.leaving or turn.thread, stack=turn.stack)
-            yield from _with_interrupts(scene, part, stretch.cpu, turn.thread, woken_ns)
+            for step in _with_interrupts(scene, part, stretch.cpu, turn.thread, woken_ns):
+                is_silent = turn.thread.is_idle and step.state is State.DELAYED
+                yield unless_long(step, "it was ready to run, but its CPU stayed idle") if is_silent else step
 
 
-def _is_known(turn: Turn, ready: Stretch, sees_all: bool) -> bool:
-    """A trace of one process shows who took a CPU from it, but not who had it later."""
-    if turn.thread.tid == ready.thread.tid:
-        return False
-    return sees_all or turn.leaving is not None or turn.start_ns >= ready.start_ns
-
-
-def _should_yield(turn: Turn, ready: Stretch) -> bool:
-    # A lock's holder gives back the priority that it was lent just before it wakes the lender.
-    holder = turn.leaving if turn.leaving and turn.start_ns < ready.start_ns else turn.thread
-    return holder.is_idle or ready.thread.outranks(holder)
-
-
-def _is_throttled(ready: Stretch, turns: list[Turn], sees_all: bool) -> bool:
-    """Whether the scheduler chose less urgent threads, as against one that could not be preempted."""
-    if not ready.thread.is_real_time:
-        return False
-    chosen_ns = 0
-    for start_ns, end_ns, turn in tiled(turns, ready.start_ns, ready.end_ns):
-        if turn and _is_known(turn, ready, sees_all) and _should_yield(turn, ready):
-            # User code can always be preempted, so it does not keep a CPU for long without leave.
-            ran_on = end_ns - start_ns > _LONGEST_USER_DELAY_NS and _INTERRUPTED_IN_USER_CODE & set(
-                turn.stack
-            )
-            was_picked = turn.start_ns > ready.start_ns and not turn.thread.is_idle
-            if turn.jumped_queue or was_picked or ran_on:
-                chosen_ns += end_ns - start_ns
-    return chosen_ns >= _LEAST_THROTTLING_NS
+def unless_long(delay: Slice, note: str) -> Slice:
+    is_long = delay.duration_ns > _LONGEST_SILENT_WAKING_NS
+    return replace(delay, state=State.UNKNOWN, note=note, rival=None) if is_long else delay
 
 
 def _blocked(scene: Scene, stretch: Stretch, piece: Slice) -> Iterator[Slice]:
-    waker = stretch.waking.thread if stretch.waking else None
+    waking = stretch.waking
+    waker = waking.thread if waking else None
     kind = _kind(scene, stretch, waker, is_ours=piece.is_tasks_work)
-    waits = (*piece.waits, Wait(stretch.thread, kind, stretch.stack, waker))
+    wait = Wait(stretch.thread, kind, stretch.stack, waker, stretch.call, waking.interrupt if waking else "")
     owner = _owner_of_last_request(scene, piece.end_ns) if kind is WaitKind.DISK else ""
-    blocked = replace(piece, state=State.BLOCKED, waits=waits, note=owner)
-    if stretch.waking is None or waker is None or len(waits) >= _LONGEST_CHAIN:
+    instrument = piece.instrument or ("its function probes" if kind is WaitKind.PROBE else "")
+    blocked = replace(
+        piece, state=State.BLOCKED, waits=(*piece.waits, wait), note=owner, instrument=instrument
+    )
+    if waking is None or waker is None or kind is WaitKind.STOP or len(blocked.waits) >= _LONGEST_CHAIN:
         yield blocked
         return
-    from_ns = min(max(_on_the_job_from(scene, waker, stretch.waking.time_ns), piece.start_ns), piece.end_ns)
+    if not instrument and scene.is_instrument(waker):
+        blocked = replace(blocked, instrument=waker.name)
+    from_ns = min(max(_on_the_job_from(scene, waker, waking.time_ns), piece.start_ns), piece.end_ns)
     if from_ns > piece.start_ns:
-        waits = (*piece.waits, replace(waits[-1], waker=None if _is_errand_runner(waker) else waker))
+        waits = (*piece.waits, replace(wait, waker=None if _is_errand_runner(waker) else waker))
         yield replace(blocked, end_ns=from_ns, waits=waits)
     yield from walk(scene, replace(blocked, start_ns=from_ns, thread=waker, note=""))
 
@@ -189,13 +211,15 @@ def _owner_of_last_request(scene: Scene, time_ns: int) -> str:
 
 
 def _kind(scene: Scene, stretch: Stretch, waker: Actor | None, *, is_ours: bool) -> WaitKind:
-    if is_ours and holding(scene.faults.get(stretch.thread.tid, ()), stretch.start_ns):
+    kind = classify(stretch, is_ours=is_ours)
+    is_faulting = is_ours and holding(scene.faults.get(stretch.thread.tid, ()), stretch.start_ns)
+    if is_faulting and kind is not WaitKind.PROBE:
         return WaitKind.PAGE
-    # A mutex and a semaphore look alike to the kernel. Threads with different jobs are handing work over.
+    # Unless the call was seen, a mutex and a semaphore look alike. Different roles hand work over.
     roles = {scene.roles.get(stretch.thread.tid), scene.roles.get(waker.tid) if waker else None}
-    if len(roles - {None}) == 2 and is_plain_futex(stretch.stack):
+    if len(roles - {None}) == 2 and not stretch.call and is_plain_futex(stretch.stack):
         return WaitKind.THREAD
-    return classify(stretch.stack, stretch.waking, is_ours=is_ours)
+    return kind
 
 
 def _is_errand_runner(thread: Actor) -> bool:
@@ -217,8 +241,8 @@ def _is_resting(stretch: Stretch) -> bool:
     if stretch.doing is not Doing.BLOCKED:
         return False
     if stretch.thread.serves_interrupts:
-        return classify(stretch.stack, None) is not WaitKind.LOCK
-    return stretch.is_idle_worker or not stretch.stack
+        return classify(replace(stretch, waking=None)) is not WaitKind.LOCK
+    return stretch.state in ("I", "")
 
 
 _STEPS = {Doing.RUNNING: _running, Doing.READY: _ready, Doing.BLOCKED: _blocked}

@@ -76,7 +76,11 @@ def stated(
             **{"kernel name": (study and study.kernel) or system.get("before/kernel", "").strip()},
             kernel=f"{host.release} {host.version}".strip(),
         ),
-        instrument=_given(probes=probe.probes if probe else "none"),
+        instrument=_given(
+            probes=probe.probes if probe else "none",
+            event=probe and " ".join(sorted(probe.events)),
+            probe=probe and " ".join(sorted(one.name for one in probe.functions if one.added)),
+        ),
         host=_given(board=host.board, machine=host.machine, CPUs=host.cpus, clock=host.time),
         order=study.order.model_copy(update={"flags": study.order.flags_but_seed})
         if study and study.order

@@ -121,6 +121,9 @@ class ProbedFunction(Record):
     name: str
     entry: str
     return_: str | None = Field(default=None, alias="return")
+    added: bool = False
+    """By the user, with --probe."""
+    inlined: bool = False
 
 
 class Probe(Record):
@@ -133,6 +136,7 @@ class Probe(Record):
     scope: str = ""
     load: Load = Field(default_factory=Load)
     governor: str | None = None
+    events: tuple[str, ...] = ()
     missing_events: tuple[str, ...] = ()
     functions: tuple[ProbedFunction, ...] = ()
     probe_cost_ns: Nanoseconds | None = None
@@ -148,8 +152,11 @@ class Coverage(Record):
     scope: str = ""
     events: tuple[str, ...] = ()
     covered_ns: tuple[tuple[Count, Count], ...] = ()
+    faults_covered_ns: tuple[tuple[Count, Count], ...] | None = None
+    """Where that differs."""
     lines: Count | None = None
     lost: Count = 0
+    overwritten: Count = 0
 
 
 class Order(Record):

@@ -85,7 +85,13 @@ class TaskRun:
 
     @property
     def function_probes(self) -> bool:
-        return self.probe is not None and self.probe.probes == "functions"
+        return self.probe is not None and (self.probe.probes == "functions" or bool(self.probe.functions))
+
+    @property
+    def timed_function(self) -> str | None:
+        """The one whose calls are its jobs."""
+        declared = self.manifest.tasks.get(self.task)
+        return declared.function if declared else None
 
     @property
     def kernel(self) -> str:

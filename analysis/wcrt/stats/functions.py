@@ -40,7 +40,10 @@ class FunctionTiming:
 
 
 def calls(run: TaskRun) -> pl.DataFrame:
-    """Every whole call by the task and its writer: `function`, `tid`, `start_ns`, `duration_ns`, `nested`."""
+    """Every whole call: `function`, `tid`, `start_ns`, `duration_ns`, `nested`.
+
+    Of a script's own functions, only the calls of the task and its writer count.
+    """
     return _read(run)[0]
 
 
@@ -54,6 +57,11 @@ def _read(run: TaskRun) -> tuple[pl.DataFrame, list[str]]:
     functions = [function for function in run.probe.functions if function.return_] if run.probe else []
     tids = [thread.tid for thread in run.threads("task", "writer") if thread.tid]
     tasks = [thread.tid for thread in run.threads("task") if thread.tid]
+    recorders = [thread.tid for thread in run.threads("recorder")]
+    added = [event for one in functions if one.added for event in (one.entry, one.return_)]
+    is_wcrts = pl.col("tid").is_in(recorders) | pl.col("comm").str.starts_with("wcrt-")
+    is_timed = pl.col("tid").is_in(tids) | (not tids)
+    is_timed = pl.when(pl.col("event").is_in(added)).then(~is_wcrts).otherwise(is_timed)
     numbers = dict.fromkeys(("tid", START, DURATION, "nested"), pl.Int64)
     found = [pl.DataFrame(schema={"function": pl.String, **numbers})]
     damaged = []
@@ -64,8 +72,8 @@ def _read(run: TaskRun) -> tuple[pl.DataFrame, list[str]]:
             except WcrtError as error:
                 damaged.append(str(error))
                 continue
-            events = events.select("time_ns", "tid", "event", gaps=(pl.col("event") == LOST).cum_sum())
-            events = events.filter(pl.col("tid").is_in(tids)) if tids else events
+            events = events.with_columns(gaps=(pl.col("event") == LOST).cum_sum())
+            events = events.filter(is_timed).select("time_ns", "tid", "event", "gaps")
             # One of the task's threads may be waiting for the others, and so for their probes.
             events = events.with_columns(nth=pl.int_range(pl.len()).over(pl.col("tid").is_in(tasks)))
             found += [_paired(events, function) for function in functions]

@@ -63,9 +63,13 @@ class Proof:
         return next((trial for trial in self.trials if trial.works and trial.is_whole), None)
 
     @property
-    def runs(self) -> list[TaskRun]:
+    def groups(self) -> list[Group]:
         trials = [*self.trials, *filter(None, [self.confirmation])]
-        return [run for trial in trials for group in (trial.changed, trial.unchanged) for run in group.runs]
+        return list({group.runs: group for one in trials for group in (one.changed, one.unchanged)}.values())
+
+    @property
+    def runs(self) -> list[TaskRun]:
+        return [run for group in self.groups for run in group.runs]
 
     @property
     def unchanged_runs(self) -> list[TaskRun]:

@@ -4,6 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from wcrt.diagnosis.causes import LEAST_BLAMED_NS, tally
+from wcrt.diagnosis.cycle import total_ns
+from wcrt.diagnosis.explanation import can_explain, worst_cycle
+from wcrt.diagnosis.rules import INSTRUMENT
+from wcrt.diagnosis.walk import State
+from wcrt.model.errors import WcrtError
 from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.units import counted, format_duration
 from wcrt.stats.figures import failures
@@ -21,6 +27,7 @@ _NEVER_ENDED = (
 )
 _THROTTLES_AT_MC = 80_000
 _STEADY_CLOCK = 0.95
+_INSTRUMENT_SHARE = 0.05
 _REAL_TIME = ("fifo", "rr")
 _TASK = re.compile(r"^ *+(\d{1,9}) ++(\S++) ++(\d{1,3}) ++\S++ ++([^\r\n]*)", re.MULTILINE)
 
@@ -40,6 +47,7 @@ def findings(run: TaskRun) -> list[Finding]:
         _rivals,
         _load,
         _trace,
+        _instrument,
         _setting,
         _saves,
     )
@@ -219,9 +227,7 @@ def _trace(run: TaskRun) -> Iterator[Finding]:
     for error in damaged_windows(run):
         yield Finding("damaged-trace", DOUBT, f"The function timings leave out a damaged trace. {error}.")
     if lost := sum(window.coverage.lost for window in run.trace):
-        message = (
-            f"perf lost {counted(lost, 'event')}: causes and function timings have gaps, the samples do not."
-        )
+        message = f"The tracer lost {counted(lost, 'event')}: the trace has gaps, the samples do not."
         yield Finding("lost-events", DOUBT, message)
     covered = [
         span for one in run.trace if one.coverage.kind == "functions" for span in one.coverage.covered_ns
@@ -236,10 +242,35 @@ def _trace(run: TaskRun) -> Iterator[Finding]:
             "so a function's worst case may be higher. The samples are whole."
         )
         yield Finding("partial-functions", DOUBT, message)
+    for function in run.probe.functions if run.probe else ():
+        if function.inlined:
+            message = f"{function.name} is also inlined, so its timings lack some of its calls."
+            yield Finding("partial-functions", DOUBT, message)
     if run.probe and run.probe.missing_events:
         yield Finding(
             "missing-events", NOTE, f"The kernel lacks the events {', '.join(run.probe.missing_events)}."
         )
+
+
+def _instrument(run: TaskRun) -> Iterator[Finding]:
+    try:
+        cycle = worst_cycle(run) if can_explain(run) else None
+    except WcrtError as error:
+        yield Finding("damaged-trace", DOUBT, f"Its worst case cannot be explained. {error}.")
+        return
+    if cycle is None:
+        return
+    # What the probes add to every call alike has a note of its own.
+    own = [piece for piece in cycle.by_rule.get(INSTRUMENT, ()) if piece.state is not State.PROBED]
+    own_ns, whole_ns = total_ns(own), cycle.response_ns
+    made_it_miss = whole_ns - own_ns <= (run.deadline_ns or 0) < whole_ns
+    if made_it_miss or own_ns >= max(LEAST_BLAMED_NS, _INSTRUMENT_SHARE * whole_ns):
+        cure = "time it with wcrt.h" if run.timed_function else "measure it again with --probes none"
+        message = (
+            f"wcrt itself added {format_duration(own_ns)} to the worst case of {format_duration(whole_ns)}, "
+            f"through {tally(own, lambda piece: piece.instrument)[0][0]}. To be sure of it, {cure}."
+        )
+        yield Finding("instrument", DOUBT, message)
 
 
 def _setting(run: TaskRun) -> Iterator[Finding]:

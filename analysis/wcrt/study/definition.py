@@ -96,6 +96,8 @@ class Workload(_Table):
     label: str | None = None
     engines: Names | None = None
     probes: Literal["none", "events", "functions"] | None = None
+    events: Names | None = None
+    probe: Names | None = None
     repeats: Repeats | None = None
     loads: Names | None = None
     options: Options = {}

@@ -33,7 +33,8 @@ class Job:
     repeat: int
     script: Script
     options: Mapping[str, Value]
-    irqs: tuple[str, ...] = ()
+    repeatable: tuple[str, ...] = ()
+    """Whole flags, of those that may come several times."""
     command: tuple[str, ...] = ()
     trial: tuple[str, str, str | None] | None = None
     """For a remedy's run: the label of what it would cure, the stage and the remedy."""
@@ -51,7 +52,7 @@ class Job:
         for flag, value in {"load-seed": self.repeat, **self.options}.items():
             if value is not False:
                 words.append(f"--{flag}" if value is True else f"--{flag}={value}")
-        words += [f"--irq={irq}" for irq in self.irqs]
+        words += self.repeatable
         return [*words, "--", *self.command] if self.command else words
 
     @cached_property
@@ -182,8 +183,13 @@ def _jobs(
     axes: Mapping[str, list[Value]],
 ) -> Iterator[Job]:
     boot = Boot(kernel, tuple(tuning.cmdline.split()), tuning.isolate)
-    irqs = tuple(
-        f"{irq.name}:{irq.cpus}" + (f":{irq.priority}" if irq.priority else "") for irq in tuning.irqs
+    repeatable = (
+        *(
+            f"--irq={irq.name}:{irq.cpus}" + (f":{irq.priority}" if irq.priority else "")
+            for irq in tuning.irqs
+        ),
+        *(f"--event={event}" for event in workload.events or ()),
+        *(f"--probe={function}" for function in workload.probe or ()),
     )
     shared: dict[str, Value] = {"probes": workload.probes or "events"}
     if governor := tuning.governor or study.governor:
@@ -203,7 +209,7 @@ def _jobs(
                 repeat,
                 script_of(workload),
                 shared | chosen,
-                irqs,
+                repeatable,
                 tuple(workload.command),
                 copied=copied,
             )

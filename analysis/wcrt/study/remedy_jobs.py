@@ -16,7 +16,7 @@ _FIRST_SEED = {TRIAL: 10_000, CONFIRMATION: 20_000}
 
 def worst_case(measured: Sequence[tuple[Job, TaskRun]]) -> tuple[Job, TaskRun] | None:
     """Of several tasks, a run offers the one that came nearest to its deadline."""
-    traced = [(job, run) for job, run in measured if can_explain(run) and not run.function_probes]
+    traced = [(job, run) for job, run in measured if can_explain(run) and job.options["probes"] == "events"]
     # A cut can be its own run's worst case.
     whole = [pair for pair in traced if not pair[1].cut_short] or traced
     tasks = [max(same, key=_urgency) for same in partition(whole, lambda pair: pair[0].label).values()]
@@ -38,7 +38,7 @@ def stage_jobs(subject: Job, changes: Sequence[Change], stage: str) -> list[Job]
     return interleave(
         [
             replace(
-                job.changed({"probes": "none", "load-seed": _FIRST_SEED[stage] + repeat}),
+                job.changed({"load-seed": _FIRST_SEED[stage] + repeat}),
                 variant=f"{subject.variant}, {stage} {f'with {remedy}' if remedy else 'unchanged'}",
                 repeat=repeat,
                 trial=(subject.label, stage, remedy),

@@ -7,19 +7,19 @@ import socket
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from wcrt.model.errors import WcrtError
-from wcrt.targets import payload
+from wcrt.targets import payload, qemu
 
 KERNELS = ("stock", "rt")
 HOST_ALIAS = "emulated-board"
 
 _TOOLS = {
-    "qemu-system-aarch64": "qemu-system-arm",
+    qemu.PROGRAM: "qemu-system-arm",
     "mmdebstrap": "mmdebstrap debian-archive-keyring",
     "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu",
     "make": "make",
@@ -33,6 +33,8 @@ _TOOLS = {
 _COMMAND_LINE = "console=ttyAMA0 quiet panic=-1 cryptomgr.notests norandmaps wcrt.time=instruction-counted"
 _POWER_OFF = re.compile("Requesting system poweroff|reboot: Power down|terminating on signal")
 _NEXT = re.compile(r"^wcrt-emulator: next (\w+)(.*)$", re.MULTILINE)
+_LAST_BREATH_S = 5
+_PACE = re.compile(rb"wcrt-emulator: pace (on|off)")
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,9 @@ def _free_port() -> int:
 class Emulator:
     """One guest. Its keys and SSH settings are made afresh, and last as long as it does."""
 
-    def __init__(self, image: Image, folder: Path, cpus: int) -> None:
-        self._image, self._folder, self._cpus = image, folder, cpus
+    def __init__(self, image: Image, folder: Path, cpus: int, program: Sequence[str | Path]) -> None:
+        self._image, self._folder, self._cpus, self._program = image, folder, cpus, program
+        self._monitor = folder / "monitor"
         self._port = _free_port()
         self._qemu: subprocess.Popen[bytes] | None = None
         self._changing = threading.Lock()
@@ -124,8 +127,10 @@ class Emulator:
         initrd.write_bytes(b"".join([*parts, self._image.payload, self._keys]))
         return [
             *("setpriv", "--pdeathsig", "KILL"),  # not even a killed wcrt leaves QEMU behind
-            *("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a53", "-smp", str(self._cpus), "-m", "2G"),
-            *("-icount", "shift=1,sleep=off", "-nodefaults", "-display", "none", "-no-reboot"),
+            *self._program,
+            *("-M", "virt", "-cpu", "cortex-a53", "-smp", str(self._cpus), "-m", "2G"),
+            *qemu.timing(self._cpus, self._monitor),
+            *("-nodefaults", "-display", "none", "-no-reboot"),
             *("-kernel", base / kernel / "Image", "-initrd", initrd, "-append", f"{_COMMAND_LINE} {words}"),
             *("-serial", "stdio", "-device", "virtio-net-pci,netdev=net,romfile="),
             *("-netdev", f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{self._port}-:22"),
@@ -133,19 +138,34 @@ class Emulator:
 
     def _boot(self, kernel: str, words: str) -> str:
         """Runs QEMU until it exits, and returns what the console showed."""
-        console = self._folder / "console.log"
-        with self._changing, console.open("wb") as log:
+        with self._changing:
             if self._closing:
                 return ""
             # A session of its own keeps Ctrl-C away until the run under way has been saved.
-            self._qemu = subprocess.Popen(
+            self._qemu = process = subprocess.Popen(
                 self._command(kernel, words),
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
-        self._qemu.wait()
+        assert process.stdin and process.stdout
+        console = self._folder / "console.log"
+        with process, console.open("wb", buffering=0) as log:
+            try:
+                for line in process.stdout:
+                    log.write(line)
+                    if pace := _PACE.search(line):
+                        qemu.set_turns(self._monitor, short=pace[1] == b"on")
+                        os.write(process.stdin.fileno(), b"\n" if pace[1] == b"on" else b"")
+            except OSError:
+                # A guest that is rebooting need not answer. Any other must not measure unpaced.
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_LAST_BREATH_S)
+                if process.poll() is None:
+                    process.kill()
+                    raise
+                log.write(process.stdout.read())
         return console.read_text(errors="replace")
 
     def _keep_booting(self, kernel: str, words: str) -> None:
@@ -161,8 +181,8 @@ class Emulator:
         finally:
             self._ended.set()
 
-    def start(self, kernel: str, words: str) -> None:
-        threading.Thread(target=self._keep_booting, args=(kernel, words), daemon=True).start()
+    def start(self, kernel: str) -> None:
+        threading.Thread(target=self._keep_booting, args=(kernel, ""), daemon=True).start()
 
     def check_alive(self) -> None:
         if self._ended.is_set():
@@ -180,14 +200,14 @@ class Emulator:
 
 
 @contextmanager
-def running(image: Image, kernel: str = KERNELS[0], cpus: int = 1, words: str = "") -> Iterator[Emulator]:
+def running(image: Image, program: Sequence[str | Path], kernel: str, cpus: int) -> Iterator[Emulator]:
     if kernel not in KERNELS:
         raise WcrtError(f"the emulated board has no kernel '{kernel}' (choose {' or '.join(KERNELS)})")
     # SSH's control socket needs a short path.
     short = "/tmp" if os.access("/tmp", os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix="wcrt-emulator.", dir=short) as folder:
-        emulator = Emulator(image, Path(folder), cpus)
-        emulator.start(kernel, words)
+        emulator = Emulator(image, Path(folder), cpus, program)
+        emulator.start(kernel)
         try:
             yield emulator
         finally:

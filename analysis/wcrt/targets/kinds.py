@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from wcrt.changes.offer import Offer
 from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
-from wcrt.targets import emulator, lease, payload
+from wcrt.targets import emulator, lease, payload, qemu
 from wcrt.targets.board import PATIENCE_S, Board, Script
 from wcrt.targets.connection import Connection, ConnectionLostError
 
@@ -121,6 +121,10 @@ class Emulated(Target):
     def _image(self) -> emulator.Image:
         return emulator.build_image(self._say)
 
+    @cached_property
+    def _qemu(self) -> list[str | Path]:
+        return qemu.command(self.cpus or 1, self._say)
+
     def kernels(self) -> list[str]:
         _ = self._image
         return list(emulator.KERNELS)
@@ -144,7 +148,7 @@ class Emulated(Target):
 
     @contextmanager
     def open_guest(self, first: Boot) -> Iterator[tuple[emulator.Emulator, Board]]:
-        with emulator.running(self._image, first.kernel, self.cpus or 1) as guest:
+        with emulator.running(self._image, self._qemu, first.kernel, self.cpus or 1) as guest:
             connection = Connection.over_ssh(emulator.HOST_ALIAS, guest.ssh_config)
             board = Board(connection, check_alive=guest.check_alive, booted=Boot(first.kernel))
             board.check_booted(Boot(first.kernel))

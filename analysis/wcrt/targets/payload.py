@@ -103,6 +103,6 @@ def host_apps() -> Path:
                 f"BUILD={folder}",
                 "SOURCE_MAP=",
             ),
-            cure="it needs the packages libssl-dev liburing-dev libaio-dev libtiff-dev libdw-dev",
+            cure="it needs libssl-dev liburing-dev libaio-dev libtiff-dev libdw-dev libtraceevent-dev",
         )
     return folder

@@ -96,6 +96,28 @@ static bool ends_match(const char *text, size_t size, const char *line_pattern)
 	return match;
 }
 
+char *slurp(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t length = 0, size = 0;
+	ssize_t count = fd >= 0;
+	char *text = NULL;
+
+	for (; count > 0; length += max64(count, 0)) {
+		if (length + 1 >= size)
+			must((text = realloc(text, size = 2 * size + 4096)));
+		count = read(fd, text + length, size - length - 1);
+	}
+	if (fd >= 0)
+		close(fd);
+	if (length && !count) {
+		text[length] = '\0';
+		return text;
+	}
+	free(text);
+	return NULL;
+}
+
 bool is_new_or_like(const char *path, const char *line_pattern)
 {
 	struct stat status;

@@ -14,6 +14,9 @@ int make_directories(const char *path);
 /* Reads up to size - 1 bytes, without the last line end. Gives "" and false if it cannot. */
 bool read_text(const char *path, char *out, size_t size);
 
+/* The whole file, to be freed; NULL if it is empty or cannot be read. */
+char *slurp(const char *path);
+
 /*
  * Whether a file has nothing to lose, or its first and last whole lines match a regular
  * expression. So a workload knows its own output.

@@ -1,5 +1,7 @@
 #include "host.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -75,6 +77,16 @@ static const char *board_name(char *text, size_t size)
 	if (read_text("/proc/device-tree/model", text, size))
 		return text;
 	return proc_value("/proc/cpuinfo", "model name", text, size) ?: "unknown";
+}
+
+/* board/emulator's wcrt-pace is at the other end. */
+void host_keep_time(void)
+{
+	int fd = host_time_warning() ? open("/run/wcrt-pace", O_RDONLY | O_CLOEXEC) : -1;
+	char ready;
+
+	while (fd >= 0 && read(fd, &ready, 1) < 0 && errno == EINTR)
+		;
 }
 
 int64_t host_available_memory(void)

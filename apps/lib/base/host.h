@@ -8,6 +8,9 @@ void host_describe(struct json *json, const char *key);
 /* A sentence for every output of a machine whose time is emulated, otherwise NULL. */
 const char *host_time_warning(void);
 
+/* On several emulated cores, time means something only from this call until the process ends. */
+void host_keep_time(void);
+
 int64_t host_available_memory(void);
 
 /* Whether this board is given over to measuring, as wcrt's image and the emulated board are. */

@@ -148,14 +148,14 @@ static int declare_tables(void)
 	return changed;
 }
 
-static void save_stalls(void)
+static void save_stalls(bool last)
 {
 	const struct stalls *tasks[ARRAY_SIZE(run.tables)];
 	int count = 0;
 
 	for_each_task(table, &run)
 		tasks[count++] = &table->stalls;
-	stalls_save(tasks, count, run.config.stalls);
+	stalls_save(tasks, count, run.config.stalls, last);
 }
 
 static bool drain(bool last)
@@ -172,7 +172,7 @@ static bool drain(bool last)
 		form->flush(table->spool, last);
 	}
 	if (run.config.stalls)
-		save_stalls();
+		save_stalls(last);
 	return busy;
 }
 
@@ -263,6 +263,7 @@ int recorder_start(const struct recorder_config *config)
 		pthread_join(drainer, NULL);
 		return -1;
 	}
+	host_keep_time();
 	run.start_ns = now_ns();
 	sem_post(&begin);
 	return 0;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "files.h"
 
@@ -33,9 +34,10 @@ void stalls_add(struct stalls *stalls, int64_t start_ns, int64_t duration_ns)
 	if (duration_ns > open->worst_ns) {
 		open->worst_start_ns = start_ns;
 		open->worst_ns = duration_ns;
+		stalls->changes += stalls->count < KEPT_STALLS ||
+				   duration_ns > stalls->worst[KEPT_STALLS - 1].worst_ns;
 	}
 	open->end_ns = max64(open->end_ns, start_ns + duration_ns);
-	stalls->through_ns = max64(stalls->through_ns, open->end_ns);
 }
 
 static char *print_stall(char *text, const struct stall *stall)
@@ -44,33 +46,43 @@ static char *print_stall(char *text, const struct stall *stall)
 			      stall->worst_start_ns, stall->worst_start_ns + stall->worst_ns);
 }
 
-/* A task that lags may be in a stall. One that has gone quiet must not hold the tracer for ever. */
-static int64_t judged_ns(const struct stalls *const *tasks, int count)
+static char *print_worst(char *text, const struct stalls *const *tasks, int count, int ranks)
 {
-	int64_t least = INT64_MAX, most = 0;
-
-	for (int i = 0; i < count; i++) {
-		least = min64(least, tasks[i]->through_ns);
-		most = max64(most, tasks[i]->through_ns);
-	}
-	return max64(min64(least, most), most - SECOND);
-}
-
-int stalls_save(const struct stalls *const *tasks, int count, const char *path)
-{
-	static char text[(1 + MOST_WINDOWS) * 64];
-	int share = MOST_WINDOWS / (4 * max64(count, 1));
-	char *end = text + sprintf(text, "%" PRId64 "\n", judged_ns(tasks, count));
-
-	for (int rank = 0; rank < min64(KEPT_STALLS, 3 * share); rank++) {
+	for (int rank = 0; rank < ranks; rank++) {
 		for (int i = 0; i < count; i++) {
-			struct stalls all = *tasks[i];
+			const struct stalls *own = tasks[i];
+			int open = 0; /* the rank that the open stall would have */
 
-			rank_open_stall(&all);
-			if (rank < all.count)
-				end = print_stall(end, &all.worst[rank]);
+			while (open < own->count && own->worst[open].worst_ns >= own->open.worst_ns)
+				open++;
+			if (rank < own->count + !!own->open.end_ns)
+				text = print_stall(
+					text, rank == open ? &own->open
+							   : &own->worst[rank - (rank > open)]);
 		}
 	}
+	return text;
+}
+
+int stalls_save(const struct stalls *const *tasks, int count, const char *path, bool last)
+{
+	static char text[(1 + MOST_WINDOWS) * 64];
+	static uint64_t saved;
+	int share = MOST_WINDOWS / (4 * max64(count, 1));
+	int ranks = min64(KEPT_STALLS, 3 * share), worst = 0, ordinary = 0;
+	uint64_t changes = 0;
+	char *end = text;
+
+	for (int i = 0; i < count; i++) {
+		changes += tasks[i]->changes;
+		worst += min64(tasks[i]->count + !!tasks[i]->open.end_ns, ranks);
+		ordinary += min64(tasks[i]->spans, min64(ORDINARY_SPANS, share));
+	}
+	if (changes == saved && !last)
+		return 0;
+	saved = changes;
+	end += sprintf(end, "%d %d %d\n", gettid(), worst, ordinary);
+	end = print_worst(end, tasks, count, ranks);
 	for (int i = 0; i < count; i++)
 		for (int n = 0; n < min64(tasks[i]->spans, min64(ORDINARY_SPANS, share)); n++)
 			end = print_stall(end, &tasks[i]->latest[n]);

@@ -1,4 +1,4 @@
-/* The worst stalls so far. The probe scripts keep the trace around these and drop the rest. */
+/* The worst stalls so far. The flight recorder takes out the trace around these. */
 #pragma once
 
 #include "base.h"
@@ -17,7 +17,7 @@ struct stalls {
 	struct stall open;
 	struct stall latest[ORDINARY_SPANS];
 	int64_t spans;
-	int64_t through_ns; /* every span that ended by then has been judged */
+	uint64_t changes; /* how often a span has come among the worst */
 	int count;
 	bool periodic; /* a span that starts before the last one ended belongs to the same stall */
 };
@@ -25,7 +25,8 @@ struct stalls {
 void stalls_add(struct stalls *stalls, int64_t start_ns, int64_t duration_ns);
 
 /*
- * Writes a time by which all spans are judged. Then a line for each stall, every task's worst
- * first, and for each of the latest spans: start, worst start, worst end.
+ * If the worst have changed, or for the last time. The first line has the caller's thread id and
+ * the two counts. Then comes a line for each stall, every task's worst first, and one for each of
+ * the latest spans: start, worst start, worst end.
  */
-int stalls_save(const struct stalls *const *tasks, int count, const char *path);
+int stalls_save(const struct stalls *const *tasks, int count, const char *path, bool last);

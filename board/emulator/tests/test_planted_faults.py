@@ -1,151 +1,62 @@
-"""`wcrt explain` against faults of known cause and size. WCRT_ALL_FAULTS=1 runs them all."""
+"""`wcrt explain` on the emulated board. Each commit draws its own share of the planted faults."""
 
-import json
+import contextlib
 import os
-import re
-import shutil
+import random
 import subprocess
-from itertools import pairwise
-from pathlib import Path
 
+import plantings
 import pytest
 
 from wcrt import readers
 from wcrt.diagnosis import explain, story
-from wcrt.targets import emulator, payload
+from wcrt.stats import validity
 
 pytestmark = pytest.mark.emulator
 
-HERE = Path(__file__).parent
-TOLERANCE = 0.10
-
-CAUSES = {
-    "hog": "preempted",
-    "early-hog": "preempted",
-    "disk": "disk",
-    "journal": "disk",
-    "busy-server": "network",
-    "sleepy-server": "network",
-    "busy-holder": "lock",
-    "sleepy-holder": "lock",
-    "faults": "page_faults",
-    "fair": "throttled",
-}
-
-# Sizes are microseconds, or pages. Of two faults at once, the larger is named first.
-QUICK = ["", "hog:6000 sleepy-server:2000", "disk:8000 busy-holder:3000", "faults:256", "fair:10000"]
-OTHERS = [
-    *("hog:1000", "hog:12000", "early-hog:3000"),
-    *("disk:2000", "disk:40000", "journal:1"),
-    *("busy-server:1500", "busy-server:9000", "sleepy-server:25000"),
-    *("busy-holder:1000", "busy-holder:7000", "sleepy-holder:20000"),
-    *("faults:64", "faults:1024", "fair:25000"),
-    *("sleepy-holder:15000 faults:128", "busy-server:6000 disk:2000", "faults:512 early-hog:2000", ""),
-]
-ALL = bool(os.environ.get("WCRT_ALL_FAULTS"))
-KERNELS, PLANS = (["rt", "stock"], QUICK + OTHERS) if ALL else (["rt"], QUICK)
-WRITES = [["--write", "inline"], ["--write", "buffered"], ["--io", "uring"]][: None if ALL else 1]
+_COMMIT = subprocess.run(["git", "rev-parse", "HEAD"], cwd=plantings.HERE, capture_output=True, text=True)
+SEED = os.environ.get("WCRT_SEED") or _COMMIT.stdout[:8] or "1"
+SHARES = {1: (plantings.ONE_CPU, 10), 4: (plantings.ACROSS_CPUS, 5)}
 
 
-@pytest.fixture(scope="module")
-def planter(tmp_path_factory):
-    """Built against the library that the board's own apps were built with."""
-    base = emulator.build_image(print).base
-    library = payload.cache(str(payload.sources()), base.name, name="payload") / "build/obj/libapps.a"
-    program = tmp_path_factory.mktemp("planted") / "periodic"
-    compiler = ["sh", HERE.parent / "cc.sh", base / "sysroot", "-O2", "-Wall", "-Wextra", "-Werror"]
-    sources = [
-        "-D_GNU_SOURCE",
-        *(f"-I{layer}" for layer in (payload.sources() / "apps/lib").iterdir()),
-        HERE / "planted/planted.c",
-        library,
-    ]
-    subprocess.run([*compiler, *sources, "-pthread", "-o", program], check=True)
-    return program
+@pytest.mark.parametrize("cpus", SHARES)
+def test_the_planted_causes_are_named_at_their_size(board, boot_board, cpus, tmp_path):
+    print(f"WCRT_SEED={SEED} draws these again")
+    plans = random.Random(SEED).sample(*SHARES[cpus])
+    with contextlib.nullcontext(board) if cpus == 1 else boot_board(cpus) as guest:
+        cases = plantings.plant(guest, plans, tmp_path)
+    assert {plan: wrong for plan, case in cases.items() if (wrong := plantings.mistakes(*case))} == {}
 
 
-@pytest.fixture(scope="module", params=KERNELS)
-def kernel(request, board):
-    board.boot(request.param)
-    return request.param
+def instrument_of(run):
+    cycle = explain(run).cycles[0]
+    (finding,) = [one for one in validity.findings(run) if one.kind == "instrument"]
+    print(story.sentence(explain(run)), finding.message)
+    return cycle.parts_ns["instrument"] / cycle.response_ns, story.sentence(explain(run))
 
 
-@pytest.fixture(scope="module")
-def cases(kernel, board, planter, tmp_path_factory):
-    """Starting perf is most of a short run's cost, so the cases are measured in one, and then cut apart."""
-    folder = tmp_path_factory.mktemp(kernel)
-    board.push(planter, "/opt/wcrt/bin")
-    script = board.push(HERE / "planted/periodic.sh", "/opt/wcrt/probes")
-    output = board.run(
-        "env", f"PLANT={','.join(PLANS)}", script, "--probes", "events", "--trace", "all", "--name", "all"
-    )
-    board.board.fetch("periodic", "all", folder / "all")
-    return list(cut_apart(folder / "all", output))
+def test_a_stall_in_the_tracer_is_owned_up_to(board, tmp_path):
+    shim = board.push(plantings.build(tmp_path / "shim.so", "slow_tracer.c", flags=["-shared", "-fPIC"]))
+    board.run("env", f"LD_PRELOAD={shim}", "probes/netio.sh", "--period=2ms", "--cycles=200", "--name=slow")
+    board.board.fetch("netio", "slow", tmp_path / "slow")
+    share, told = instrument_of(readers.read(tmp_path / "slow"))
+    assert share > 0.85
+    assert "wcrt-trace (priority 95)" in told
 
 
-def cut_apart(whole, output):
-    """Each case as a run of its own, and what each cause cost by the planting program's clock."""
-    rows = readers.read(whole).jobs.rows()
-    reports = output.split("case ")[1:]
-    starts_ns = [int(report.split()[0]) for report in reports]
-    for number, (start_ns, end_ns) in enumerate(pairwise([*starts_ns, 2**62])):
-        run = shutil.copytree(whole, whole.with_name(str(number)), ignore=shutil.ignore_patterns("samples"))
-        (run / "samples/cycles").mkdir(parents=True)
-        rows.filter(rows["start_ns"].is_between(start_ns, end_ns)).write_csv(
-            run / "samples/cycles/000001.csv"
-        )
-        (run / "end.json").write_text(json.dumps({"id": readers.read(whole).manifest.id, "complete": True}))
-        costs = re.findall(r"planted (\S+) (\d+)", reports[number])
-        yield readers.read(run), {CAUSES[kind]: int(ns) for kind, ns in costs}
+def test_a_probe_that_waits_for_the_memory_map_is_owned_up_to(board, tmp_path):
+    program = board.push(plantings.build(tmp_path / "sibling", "sibling.c"))
+    flags = ["--function=step", "--period=1ms", "--", program]
+    share, told = instrument_of(readers.read(board.measure("attach", flags, tmp_path)))
+    assert share > 0.85
+    assert "function probe for sibling" in told
 
 
-@pytest.mark.parametrize("number", range(len(PLANS)), ids=[plan or "clean" for plan in PLANS])
-def test_the_planted_causes_come_first_at_their_size(cases, number):
-    run, costs_ns = cases[number]
-    found = explain(run)
-    wanted = [CAUSES[fault.partition(":")[0]] for fault in PLANS[number].split()]
-    if wanted == ["throttled"]:  # the kernel decides how much of it hits, and nothing else is planted
-        costs_ns["throttled"] = found.cycles[0].response_ns - found.typical_response_ns
-    sizes_ns = {cause.name: cause.worst_ns for cause in found.causes}
-    print(f"planted {costs_ns}, found {sizes_ns}")
-
-    assert list(sizes_ns)[: len(wanted) or None] == wanted
-    for cause in wanted:
-        assert sizes_ns[cause] == pytest.approx(costs_ns[cause], rel=TOLERANCE)
-
-
-@pytest.mark.skipif(not ALL, reason="takes minutes: set WCRT_ALL_FAULTS=1")
-def test_a_run_a_hundred_times_the_buffer_explains_its_worst_cycle(board, kernel, tmp_path):
-    flags = [
-        "--load",
-        "mixed",
-        "--load-duty",
-        "10",
-        "--period",
-        "2ms",
-        "--cycles",
-        "10500",
-        "--probes",
-        "events",
-    ]
-    output = board.run("env", "WCRT_TRACE_BUFFER_KB=256", "probes/netio.sh", *flags, "--name", "long")
-    board.board.fetch("netio", "long", tmp_path / "long")
-    run = readers.read(tmp_path / "long")
-    found = explain(run)
-    offered_kb = int(re.search(r"kept \d+ KB of (\d+) KB", output)[1])
-    print(f"{offered_kb} KB of events. {story.sentence(found)}")
-    assert offered_kb >= 100 * 256
-    assert found.cycles[0].response_ns == run.jobs.distribution.max_ns
-    assert found.cycles[0].parts_ns["unexplained"] == 0
-
-
-@pytest.mark.parametrize("flags", WRITES, ids=" ".join)
-def test_a_loaded_run_is_explained_to_within_a_twentieth(board, kernel, flags, tmp_path):
-    load = ["--load", "mixed", "--load-duty", 15, "--period", "2ms", "--cycles", 2000 if ALL else 200]
-    found = explain(
-        readers.read(board.measure("netio", [*load, "--probes", "events", *flags], into=tmp_path))
-    )
+def test_a_loaded_run_is_explained_and_its_hazards_listed(board, tmp_path):
+    flags = ["--load=mixed", "--load-duty=15", "--period=2ms", "--cycles=200"]
+    found = explain(readers.read(board.measure("netio", flags, into=tmp_path)))
     print(f"{found.unexplained_share:.2%} unexplained. {story.sentence(found)}")
     assert len(found.cycles) == 20
     assert all(sum(cycle.parts_ns.values()) == cycle.response_ns for cycle in found.cycles)
     assert found.unexplained_share <= 0.05
+    assert {"file_io", "less_urgent"} <= {hazard.name for hazard in found.hazards}

@@ -8,7 +8,7 @@ WCRT_SITE = $(WCRT_ROOT)
 WCRT_SITE_METHOD = local
 WCRT_LICENSE = MIT
 WCRT_LICENSE_FILES = LICENSE
-WCRT_DEPENDENCIES = host-pkgconf elfutils libaio liburing openssl tiff zlib
+WCRT_DEPENDENCIES = host-pkgconf elfutils libaio libtraceevent liburing openssl tiff zlib
 
 # Buildroot's own output may lie inside the checkout.
 WCRT_OVERRIDE_SRCDIR_RSYNC_EXCLUSIONS = \

@@ -37,10 +37,10 @@ class Specimen:
 
 
 def specimens(run: TaskRun) -> list[Specimen]:
-    """One for each process that passed the three marks."""
+    """One for each process, of one thread, that passed the three marks."""
     marks = _marks(run)
     windows = [
-        (window.coverage, window.read_events().select("time_ns", "pid", _BARE_EVENT))
+        (window.coverage, window.read_events().select("time_ns", "tid", _BARE_EVENT))
         for window in run.trace
         if marks and window.coverage.kind == "kernel" and not window.coverage.lost
     ]
@@ -56,7 +56,7 @@ def _marks(run: TaskRun) -> dict[int, list[int]]:
     passed: dict[int, list[tuple[str, int]]] = {}
     for window in run.trace:
         if window.coverage.kind == "functions":
-            events = window.read_events().select("pid", pl.col("event").str.replace(".*:", ""), "time_ns")
+            events = window.read_events().select("tid", pl.col("event").str.replace(".*:", ""), "time_ns")
             for pid, name, time_ns in events.filter(pl.col("event").is_in(MARKS)).iter_rows():
                 passed.setdefault(pid, []).append((name, time_ns))
     return {
@@ -72,7 +72,7 @@ def _counted(
     counts: dict[str, int | None] = dict.fromkeys(EVENTS)
     for coverage, events in windows:
         if any(low <= start_ns and end_ns <= high for low, high in coverage.covered_ns):
-            own = events.filter(pl.col("pid") == pid, pl.col("time_ns").is_between(start_ns, end_ns))
+            own = events.filter(pl.col("tid") == pid, pl.col("time_ns").is_between(start_ns, end_ns))
             seen = Counter(own["event"])
             counts |= {event: seen[event] for event in EVENTS if event in coverage.events}
     return counts

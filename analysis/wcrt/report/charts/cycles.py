@@ -11,7 +11,7 @@ from wcrt.diagnosis.causes import tally
 from wcrt.diagnosis.cycle import Cycle, total_ns
 from wcrt.diagnosis.rules import LABELS, rule_for
 from wcrt.diagnosis.walk import Slice, State
-from wcrt.model.group import partition
+from wcrt.model.group import partition, unique
 from wcrt.model.units import US, format_duration
 from wcrt.report.charts import theme
 
@@ -24,11 +24,14 @@ _COLOURS = {
     "lock": "#CC79A7",
     "network": "#56B4E9",
     "disk": "#0072B2",
+    "device": "#1B9E9E",
+    "signal": "#F4B6C2",
     "page_faults": "#6B3FA0",
     "wake_up": "#E69F00",
     "interrupts": "#F0E442",
     "preempted": "#D55E00",
     "throttled": "#7A2E0E",
+    "instrument": "#E4007C",
     "unexplained": "#333333",
 }
 _OTHER_COLOUR = "#8A94A3"
@@ -76,7 +79,15 @@ def _stack(label: str, parts_ns: dict[str, int], longest_ns: int) -> Iterator[di
     at_ns = 0
     for name, ns in parts_ns.items():
         if ns:
-            is_dark = name in ("disk", "page_faults", "preempted", "throttled", "unexplained", "own_cpu")
+            is_dark = name in (
+                "disk",
+                "page_faults",
+                "preempted",
+                "throttled",
+                "unexplained",
+                "own_cpu",
+                "instrument",
+            )
             yield {
                 "cycle": label,
                 "name": name,
@@ -90,12 +101,13 @@ def _stack(label: str, parts_ns: dict[str, int], longest_ns: int) -> Iterator[di
             at_ns += ns
 
 
-def timeline(cycle: Cycle) -> alt.Chart:
-    """A lane for each thread or device that the task was held up by, coloured by cause."""
+def timeline(cycle: Cycle) -> alt.Chart | alt.LayerChart:
+    """A lane for each thread or device that held the task up, by cause; and for each probe."""
     lanes = [lane for lane, _ in tally(cycle.slices, _lane)][:_MOST_LANES]
     by_lane = partition(cycle.slices, lambda piece: _lane(piece) if _lane(piece) in lanes else "others")
-    task = cycle.slices[-1].task.name
+    task = cycle.task.name
     order = sorted(by_lane, key=lambda lane: (lane != task, lane == "others"))
+    order += unique(mark.name for mark in cycle.marks if mark.name not in order)
     rows = pl.DataFrame(
         {
             "lane": lane,
@@ -121,12 +133,39 @@ def timeline(cycle: Cycle) -> alt.Chart:
             tooltip=["part:N", "phase:N", "story:N"],
         )
     )
+    return alt.LayerChart(layer=[chart, _marks(cycle, order)]) if cycle.marks else chart
+
+
+def _marks(cycle: Cycle, order: list[str]) -> alt.Chart:
+    """An event is drawn two pixels wide. Of marks that would cover one another, the first is kept."""
+    span, pixel_ns = cycle.span, max(cycle.response_ns // _PIXELS, 1)
+    shown = {
+        (one.name, one.start_ns // pixel_ns, one.end_ns // pixel_ns): one for one in reversed(cycle.marks)
+    }
+    rows = pl.DataFrame(
+        {
+            "lane": mark.name,
+            "from": max(mark.start_ns - span.start_ns, 0) / US,
+            "to": (min(max(mark.end_ns, mark.start_ns + 2 * pixel_ns), span.end_ns) - span.start_ns) / US,
+            "story": mark.text or f"a call of {format_duration(mark.end_ns - mark.start_ns)}",
+        }
+        for mark in shown.values()
+    )
+    chart: alt.Chart = (
+        alt.Chart(rows)
+        .mark_bar(color=_OTHER_COLOUR)
+        .encode(
+            x="from:Q", x2="to:Q", y=alt.Y("lane:N", sort=order, title=None), tooltip=["lane:N", "story:N"]
+        )
+    )
     return chart
 
 
 def _lane(piece: Slice) -> str:
     """Who had the CPU, or what the end of the chain was waiting for."""
     match piece.state:
+        case State.THROTTLED if not piece.rival or piece.rival.is_idle:
+            return "the scheduler"
         case State.UNKNOWN:
             return "unknown"
         case State.INTERRUPTED:

@@ -33,7 +33,7 @@ def sentence(proof: Proof) -> str:
 
 def sheets(proof: Proof) -> Iterator[Sheet]:
     unchanged = proof.trials[0].unchanged
-    note = "Ranked by the tail: the worst 1% of each repeat. All ran untraced, on the same medium and load."
+    note = "Ranked by the tail: the worst 1% of each repeat. All ran on the same medium and load."
     rows = [_row(unchanged, "none", "", ""), *map(_trial_row, proof.trials)]
     yield Sheet(f"Remedies for {proof.subject}", _COLUMNS, rows, note, unchanged.emulated)
     if fresh := proof.confirmation:

@@ -5,10 +5,11 @@ from dataclasses import asdict
 
 from wcrt.diagnosis import Explanation, story
 from wcrt.diagnosis.causes import Cause
-from wcrt.diagnosis.cycle import Cycle, total_ns
-from wcrt.diagnosis.rules import BACKLOG, LABELS
+from wcrt.diagnosis.cycle import Cycle, part_for, total_ns
+from wcrt.diagnosis.rules import LABELS
 from wcrt.model.run import EMULATED, Severity, TaskRun
 from wcrt.model.units import SECOND, counted, format_duration, to_us
+from wcrt.report.tables import probes
 from wcrt.report.tables.sheet import Cell, Sheet, Time
 from wcrt.stats import validity
 
@@ -25,12 +26,16 @@ def as_json(run: TaskRun, explanation: Explanation) -> dict[str, object]:
         "summary": story.sentence(explanation),
         "causes": [_cause_json(cause) for cause in explanation.causes],
         "remedies": explanation.remedies,
+        "hazards": [
+            {"hazard": one.name, "cycles": one.cycles, "examples": list(one.examples)}
+            for one in explanation.hazards
+        ],
         "typical": {
             "cycles": len(explanation.typical),
             "response_us": to_us(explanation.typical_response_ns),
             "parts_us": {rule.name: to_us(ns) for rule, ns in explanation.typical_ns.items()},
         },
-        "cycles": [_cycle_json(explanation, cycle) for cycle in explanation.cycles],
+        "cycles": [_cycle_json(run, explanation, cycle) for cycle in explanation.cycles],
         "notes": list(explanation.notes),
         "findings": [asdict(finding) for finding in validity.findings(run)],
     }
@@ -48,7 +53,7 @@ def _cause_json(cause: Cause) -> dict[str, object]:
     }
 
 
-def _cycle_json(explanation: Explanation, cycle: Cycle) -> dict[str, object]:
+def _cycle_json(run: TaskRun, explanation: Explanation, cycle: Cycle) -> dict[str, object]:
     rule = explanation.cause_of(cycle)
     return {
         "start_ns": cycle.span.start_ns,
@@ -66,6 +71,7 @@ def _cycle_json(explanation: Explanation, cycle: Cycle) -> dict[str, object]:
             }
             for detail in story.details(cycle)
         ],
+        "probes": {name: probes.count(cycle, name) for name in probes.names(run)},
         "requests": [
             {"device": one.device, "operation": one.operation, "bytes": one.size, "owner": one.owner or None}
             for one in cycle.requests
@@ -95,6 +101,13 @@ def causes_sheet(run: TaskRun, explanation: Explanation) -> Sheet:
     return Sheet("Causes", columns, rows, note, run.emulated).without_blank_columns()
 
 
+def hazards_sheet(run: TaskRun, explanation: Explanation) -> Sheet:
+    rows: list[list[Cell]] = [[one.label, one.cycles, "; ".join(one.examples)] for one in explanation.hazards]
+    seen = len({cycle.span for cycle in (*explanation.cycles, *explanation.typical)})
+    note = f"What the real-time thread did, in {counted(seen, 'traced cycle')}, that can stall it one day."
+    return Sheet("Hazards", ("Hazard", "Cycles", "Such as"), rows, note, run.emulated)
+
+
 def cycles_sheet(run: TaskRun, explanation: Explanation) -> Sheet:
     cycles = explanation.cycles
     used = [name for name in LABELS if name == "unexplained" or any(one.parts_ns[name] for one in cycles)]
@@ -118,12 +131,7 @@ def account(cycle: Cycle) -> list[tuple[int, int, str]]:
     details = story.details(cycle)
     lines = []
     for name, ns in sorted(cycle.parts_ns.items(), key=lambda item: -item[1]):
-        own = [
-            detail
-            for detail in details
-            if name
-            == (BACKLOG if detail.is_backlog and detail.rule.name != "unexplained" else detail.rule.name)
-        ]
+        own = [one for one in details if name == part_for(one.rule, is_backlog=one.is_backlog)]
         if ns:
             lines += [(0, ns, LABELS[name]), *_largest(own, cycle.response_ns)]
     return lines
@@ -161,7 +169,8 @@ def print_explanation(run: TaskRun, explanation: Explanation, number: int) -> No
     for note in explanation.notes:
         print_line(note, "yellow")
     print_line("")
-    print_sheet(causes_sheet(run, explanation))
+    for sheet in (causes_sheet, hazards_sheet, probes.sheet):
+        print_sheet(sheet(run, explanation))
     cycle = explanation.cycles[number - 1]
     print_line(f"Cycle {number}: {format_duration(cycle.response_ns)}", "bold")
     for depth, ns, words in account(cycle):
