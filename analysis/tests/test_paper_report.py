@@ -1,11 +1,11 @@
 """The paper's claims, on made-up runs in which each effect is planted or left out."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import polars as pl
-import re
 import pytest
 from run_builder import BOOT_NS, MS, US, edit_json, event_line, write_chunks, write_json
 

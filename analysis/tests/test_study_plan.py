@@ -68,6 +68,15 @@ def test_the_plan_is_the_product_of_the_lists(tmp_path):
     }  # fmt: skip
 
 
+def test_flags_that_repeat_reach_the_script_whole(tmp_path):
+    lists = 'events = ["a:b", "a:c"]\nprobe = "f"\nflags = ["--line=1", "--line=2"]\n'
+    job = make_plan(load(tmp_path, STUDY + lists), ["rt"])[0]
+    assert job.flags[-5:] == ["--event=a:b", "--event=a:c", "--probe=f", "--line=1", "--line=2"]
+    for word, cure in (("line", "--NAME=VALUE"), ("--", "--NAME=VALUE"), ("--out=x", "sets 'out' itself")):
+        with pytest.raises(WcrtError, match=cure):
+            load(tmp_path, f'{STUDY}flags = ["{word}"]')
+
+
 def test_repeats_are_interleaved_with_the_fewest_reboots(tmp_path):
     jobs = make_plan(load(tmp_path, STUDY), ["stock", "rt"])
     assert [repeat for repeat, _ in itertools.groupby(job.repeat for job in jobs)] == [1, 2, 3]

@@ -63,6 +63,9 @@ int fresh_init(const struct placement *placement, bool locked)
 	sigset_t ours;
 	int ends[2];
 
+	if (placement->policy == SCHED_DEADLINE)
+		return stop_because(
+			"a new process cannot inherit SCHED_DEADLINE (pass --process long-lived)");
 	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0 ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return stop_because("cannot prepare a process: %m (pass --process long-lived)");

@@ -146,6 +146,7 @@ int main(int argc, char **argv)
 	pthread_t thread;
 
 	sink_config.path = "netio.out";
+	app.period_ns = &periodic.period_ns;
 	options_add(options);
 	options_add(sink_options);
 	app_parse(argc, argv, "netio", "A periodic task: send, receive, encrypt, write.");

@@ -131,6 +131,9 @@ static int place_threads(void)
 {
 	int64_t *priority = team.priorities;
 
+	if (app.policy == POLICY_DEADLINE && (inversion || priority_list))
+		return stop_because("--policy deadline has no priorities (leave it out)");
+	app.task.budget_ns /= team.threads + 1; /* they share it with the one that starts them */
 	for (int i = 0; i < team.threads && !priority_list; i++)
 		priority[i] = app.priority - (inversion ? HIGH - i : 0);
 	if (!inversion)

@@ -225,6 +225,8 @@ static int start_worker(int index)
 	struct placement placement = app_helper(team.priorities[index], NULL, app.task.cpus);
 	struct worker *worker = &workers[index];
 
+	if (app.policy == POLICY_DEADLINE)
+		placement = app.task;
 	worker->index = index;
 	CPU_SET(nth_cpu(&placement.cpus, index % CPU_COUNT(&placement.cpus)), &worker->home);
 	worker->first_term = team.terms * index / team.threads;

@@ -3,6 +3,8 @@
 import pytest
 from io_apps import App
 
+from wcrt.readers import read
+
 
 @pytest.mark.parametrize(
     "command",
@@ -18,3 +20,15 @@ def test_a_priority_alone_asks_for_fifo(bin_dir, needs_rt, tmp_path, command, fl
     assert {(thread["policy"], thread["priority"]) for thread in threads if thread["role"] == "task"} == {
         granted
     }
+
+
+@pytest.mark.parametrize("words", ["netio --cycles 5 --period 2ms", "pi --runs 2"])
+def test_a_task_can_have_a_reservation(run_app, needs_rt, tmp_path, words):
+    done = run_app(*words.split(), "--policy=deadline", "--out=run")
+    if "not permitted" in done.stderr:
+        pytest.skip("SCHED_DEADLINE needs every CPU")
+    assert {thread.policy for thread in read(tmp_path / "run").threads("task")} == {"deadline"}
+
+
+def test_a_budget_needs_its_policy(run_app):
+    assert "needs --policy deadline" in run_app("netio", "--budget=1ms").stderr

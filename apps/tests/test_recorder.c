@@ -78,7 +78,7 @@ static void a_full_stream_keeps_the_maximum_and_the_misses(void **state)
 
 static void late_cycles_behind_a_delay_are_one_stall(void **state)
 {
-	struct stalls stalls = { .periodic = true };
+	struct stalls stalls = { .queues = true };
 	static const int64_t durations[] = { 10, 250, 160, 70, 10, 90, 10 };
 
 	(void)state;

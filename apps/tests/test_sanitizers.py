@@ -23,7 +23,7 @@ RUNS = [
 @pytest.fixture(scope="module", params=["address,undefined", "thread"])
 def sanitized(request):
     build = Path("../build") / f"sanitize-{request.param.partition(',')[0]}"
-    targets = ["unit-tests", *{str(build / words.split()[0]) for words in [*RUNS, "wcrt-run"]}]
+    targets = ["unit-tests", *{str(build / words.split()[0]) for words in [*RUNS, "wcrt-run", "wcrt-watch"]}]
     flags = f"SANITIZE=-fsanitize={request.param} -fno-sanitize-recover=all"
     make = ["make", "-s", f"-j{os.cpu_count()}", "-C", APPS, f"BUILD={build}", "CFLAGS=-O1", flags]
     subprocess.run([*make, *targets], check=True)
@@ -55,3 +55,10 @@ def test_the_flight_recorder(sanitized, needs_perf, probe_env, tmp_path):
     settings = {"WCRT_BIN": str(sanitized.folder), "WCRT_TRACE_BUFFER_KB": "256"}
     settings["ASAN_OPTIONS"] = "detect_leaks=0"  # the supervisor keeps its few words until it exits
     assert "Kernel trace: kept" in sanitized(*script, cwd=tmp_path, env=probe_env | settings)
+
+
+def test_watching(sanitized, needs_perf, tmp_path):
+    subprocess.run(["cc", "-pthread", APPS.parent / "docs/controller.c", "-o", tmp_path / "loop"], check=True)
+    flags = ["--no-interrupts", "--duration=2s", "--chain=sensor,control,output", "--", "./loop", "log"]
+    said = sanitized("wcrt-watch", *flags, cwd=tmp_path, env=os.environ | {"ASAN_OPTIONS": "detect_leaks=0"})
+    assert "Worst end-to-end time" in said

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "json.h"
+#include "libraries.h"
 #include "program.h"
 #include "stop.h"
 #include "table.h"
@@ -44,13 +45,14 @@ static int refuse(void)
 
 int declare_probes(char **words)
 {
-	struct program program = { .pid = atoi(words[1]), .command = *words[1] ? NULL : words + 2 };
 	const struct binary *binaries;
 
+	program =
+		(struct program){ .pid = atoi(words[1]), .command = *words[1] ? NULL : words + 2 };
 	program_invocation_short_name = "--probe";
 	for (char **name = words + 3; *name && target_count < MAX_TASKS; name++)
 		targets[target_count++].name = *name;
-	if (!(binaries = program_binaries(&program, NULL)) || targets_find(binaries, true))
+	if (!(binaries = libraries_find(NULL)) || targets_find(binaries, true))
 		return refuse();
 	must(!*words[0] || !uprobes_declare(targets, target_count, words[0]));
 	for (int i = 0; *words[0] && i < target_count; i++)

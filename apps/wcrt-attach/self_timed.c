@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "app.h"
-#include "files.h"
+#include "program.h"
 
-int self_timed_run(struct program *program, int64_t kill_after_ns)
+int self_timed_run(void)
 {
 	char manifest[PATH_MAX];
 
@@ -16,13 +16,13 @@ int self_timed_run(struct program *program, int64_t kill_after_ns)
 	     !stop_because("--self-timed needs --out (run it through probes/attach.sh)"));
 	setenv("WCRT_ATTACH_OUT", app.recorder.out, 1);
 	setenv("WCRT_ATTACH_STALLS", app.recorder.stalls ?: "", 1);
-	must(!join_path(manifest, app.recorder.out, "run.json") && !program_open(program));
+	must(!join_path(manifest, app.recorder.out, "run.json") && !program_open());
 	stop_on_signals();
-	program_release(program);
-	while (!stopping() && !program_wait(program, 250 * MS))
+	program_release();
+	while (!stopping() && !program_wait(250 * MS))
 		;
-	program_ask_to_end(program, stop_signal() ?: SIGTERM);
-	program_await_end(program, kill_after_ns);
+	program_ask_to_end(stop_signal() ?: SIGTERM);
+	program_await_end();
 	if (access(manifest, F_OK))
 		stop_because(
 			"the program recorded nothing (it must call wcrt_start; or time it with --function)");

@@ -2,7 +2,7 @@
 
 #include "doubts.h"
 #include "exits.h"
-#include "program.h"
+#include "libraries.h"
 #include "recorder.h"
 #include "stop.h"
 #include "units.h"

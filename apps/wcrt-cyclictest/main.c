@@ -29,6 +29,9 @@ static int settle_options(void)
 {
 	int quiet = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
+	if (app.policy == POLICY_DEADLINE)
+		return stop_because(
+			"cyclictest has no SCHED_DEADLINE (run netio, which reports its wake-ups)");
 	if (period_ns % US)
 		return stop_because("--period must be whole microseconds");
 	if (duration_ns)
@@ -145,8 +148,8 @@ int main(int argc, char **argv)
 	spec.period_ns = period_ns;
 	spec.expected_rows = cycles;
 	table = recorder_table(&spec);
-	rt_enrol_remote("task", "cyclictest", rt_policy_name(app.task.policy), app.task.priority,
-			cpus_format(&app.task.cpus).text);
+	rt_enrol_as(0, "task", NULL, "cyclictest", rt_policy_name(app.task.policy),
+		    app.task.priority, cpus_format(&app.task.cpus).text);
 	must(!pipe2(ends, O_CLOEXEC) || !stop_because("cannot make a pipe: %m (raise ulimit -n)"));
 	app_start(NULL);
 	pid = start(ends[1]);

@@ -150,9 +150,10 @@ int tracer_start(pid_t workload)
 	struct path stalls = work_path("stalls"), cache = state_path(".");
 	char name[32];
 
-	/* A workload that sets probes of its own names their group after itself. */
+	/* A workload that traces by itself names its probes' group and its instances after itself.
+	 */
 	sprintf(name, "wcrt_%d", getpid());
-	if (note("traced", "%s\nwcrt_%d", name, workload))
+	if (note("traced", "%s\nwcrt_%d\nwcrt_%d_all", name, workload, workload))
 		return -1;
 	if (request.probes == PROBES_NONE)
 		return 0;

@@ -80,6 +80,7 @@ pid_t workload_launch(void)
 		return pid;
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	setenv("WCRT_SUPERVISED", "1", 1);
+	setenv("WCRT_CACHE", state_path(".").text, 1);
 	while ((errand = read_line(gate, false)) && *errand)
 		run_errand(errand);
 	process_exec(command);

@@ -13,7 +13,7 @@ packages=$packages,libc6-dev,libssl-dev,liburing-dev,libaio-dev,libtiff-dev,libd
 packages=$packages,linux-image-arm64,linux-image-rt-arm64
 programs="usr/bin/busybox usr/sbin/dropbear usr/bin/dropbearconvert usr/sbin/mke2fs usr/bin/perf usr/bin/cyclictest"
 libraries="libcrypto.so.3 liburing.so.2 libaio.so.1t64 libtiff.so.6 libtraceevent.so.1 libstdc++.so.6"
-modules="virtio_net crc32c_generic ext4 null_blk"
+modules="virtio_net crc32c_generic ext4 null_blk vcan can_raw"
 
 lib=usr/lib/aarch64-linux-gnu
 mkdir -p "$1"

@@ -109,8 +109,8 @@ def test_perf_sleeps_after_a_thread_has_ended(needs_perf, start, probe_env, tmp_
     )
     try:
         wait_for(lambda: len(list(Path(f"/proc/{program.pid}/task").iterdir())) == 2, program)
-        flags = "--function=sched_yield --until=sem_clockwait --probe=getppid --governor=keep --out=run".split()
-        attached = start("attach", *flags, "--pid", program.pid)
+        flags = ["--function=sched_yield", "--until=sem_clockwait", "--probe=getppid", "--governor=keep"]
+        attached = start("attach", *flags, "--out=run", "--pid", program.pid)
         wait_for((tmp_path / "run/run.json").exists, attached)
         program.stdin.write(b"\n")
         program.stdin.flush()

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from wcrt.cli import check, compare, emulator, explain, stats, study
+from wcrt.cli import check, compare, emulator, explain, stats, study, watch
 from wcrt.cli.options import Exit
 from wcrt.model.errors import WcrtError
 from wcrt.model.units import printable
@@ -23,8 +23,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 done or met, 1 missed or worse, 2 bad input or a failure, 3 inconclusive.",
 )
+app.command()(watch.watch)
 app.command()(study.study)
 app.command()(emulator.emulator)
+app.command(context_settings={"ignore_unknown_options": True})(emulator.cc)
 app.command()(stats.stats)
 app.command()(compare.compare)
 app.command()(explain.explain)

@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -38,3 +39,12 @@ def emulator(
         print(f"The board is up. {EMULATED}\nIn another terminal:\n", flush=True)
         print(f"  {ssh} probes/netio.sh --cycles 500 --period 2ms\n\nCtrl-C switches it off.", flush=True)
         guest.wait()
+
+
+def cc(
+    arguments: Annotated[list[str], typer.Argument(metavar="ARGUMENT...", help="As for gcc.")],
+) -> None:
+    """Compile C for the emulated board, against its own headers and libraries."""
+    from wcrt.targets import emulator as board
+
+    raise typer.Exit(board.compile_for(arguments, lambda text: print(text, file=sys.stderr)))

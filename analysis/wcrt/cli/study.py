@@ -12,10 +12,24 @@ from wcrt.cli.options import Overwrite
 from wcrt.model.units import SECOND, parse_duration
 
 _BOARD = "The target"
+Target = Annotated[str, typer.Option(metavar="emulator|local|[USER@]HOST", help="Where to run it.")]
+SshConfig = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Passed to ssh as -F.", rich_help_panel=_BOARD)
+]
+ProbesDir = Annotated[
+    str, typer.Option(metavar="PATH", help="Where the host keeps the probe scripts.", rich_help_panel=_BOARD)
+]
+Patience = Annotated[
+    str, typer.Option(metavar="TIME", help="How long a board may stay away.", rich_help_panel=_BOARD)
+]
+TakeOver = Annotated[
+    bool, typer.Option("--take-over", help="Take a board that another study holds.", rich_help_panel=_BOARD)
+]
+PlanOnly = Annotated[bool, typer.Option("--plan", help="Show the plan and stop.")]
 
 
 def study(
-    target: Annotated[str, typer.Option(metavar="emulator|local|[USER@]HOST", help="Where to run it.")],
+    target: Target,
     name: Annotated[
         str, typer.Argument(metavar="[STUDY]", help="A TOML file, or a built-in study: demo, paper or io.")
     ] = "demo",
@@ -32,21 +46,11 @@ def study(
             show_default=False,
         ),
     ] = None,
-    plan_only: Annotated[bool, typer.Option("--plan", help="Show the plan and stop.")] = False,
-    ssh_config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Passed to ssh as -F.", rich_help_panel=_BOARD)
-    ] = None,
-    probes_dir: Annotated[
-        str,
-        typer.Option(metavar="PATH", help="Where the host keeps the probe scripts.", rich_help_panel=_BOARD),
-    ] = "probes",
-    patience: Annotated[
-        str, typer.Option(metavar="TIME", help="How long a board may stay away.", rich_help_panel=_BOARD)
-    ] = "5min",
-    take_over: Annotated[
-        bool,
-        typer.Option("--take-over", help="Take a board that another study holds.", rich_help_panel=_BOARD),
-    ] = False,
+    plan_only: PlanOnly = False,
+    ssh_config: SshConfig = None,
+    probes_dir: ProbesDir = "probes",
+    patience: Patience = "5min",
+    take_over: TakeOver = False,
     cpus: Cpus = 1,
     overwrite: Overwrite = False,
 ) -> None:

@@ -38,6 +38,12 @@ class Cycle:
     def response_ns(self) -> int:
         return self.span.duration_ns
 
+    @property
+    def stages_ns(self) -> dict[str, int]:
+        """Empty unless it is a chain's."""
+        stages = partition(self.slices, lambda piece: piece.phase) if self.span.stage_tids else {}
+        return {name: total_ns(slices) for name, slices in stages.items()}
+
     @cached_property
     def by_rule(self) -> dict[Rule, list[Slice]]:
         """The backlog is put down to whatever held up the earlier cycles. The largest comes first."""
@@ -67,6 +73,24 @@ def part_for(rule: Rule, *, is_backlog: bool) -> str:
 
 
 def split(run: TaskRun, trace: KernelTrace, scenes: Sequence[Scene], span: Span) -> Cycle:
+    """A chain is split stage by stage, each by what its own thread did."""
+    if not span.stage_tids:
+        return _split_thread(run, trace, scenes, span)
+    starts = (span.start_ns, *(end_ns for _, end_ns in span.phases))
+    stages = [
+        _split_thread(run, trace, scenes, replace(span, start_ns=start_ns, end_ns=end_ns, tid=tid))
+        for tid, (start_ns, end_ns) in zip(span.stage_tids, pairwise(starts), strict=True)
+    ]
+    return Cycle(
+        span,
+        tuple(piece for stage in stages for piece in stage.slices),
+        tuple({id(one): one for stage in stages for one in stage.requests}.values()),
+        tuple({id(one): one for stage in stages for one in stage.marks}.values()),
+        tuple(access for stage in stages for access in stage.file_accesses),
+    )
+
+
+def _split_thread(run: TaskRun, trace: KernelTrace, scenes: Sequence[Scene], span: Span) -> Cycle:
     task = _task(run, trace, scenes, span)
     slices: list[Slice] = []
     requests: list[Request] = []
@@ -81,7 +105,14 @@ def split(run: TaskRun, trace: KernelTrace, scenes: Sequence[Scene], span: Span)
             slices.append(replace(whole, note="the task's thread is not in the trace"))
         else:
             scene = _for_span(run, trace, scene, task, span)
-            found = list(_walk_task(scene, whole, span, is_periodic=bool(run.jobs.period_ns)))
+            found = list(
+                _walk_task(
+                    scene,
+                    whole,
+                    span,
+                    has_releases=bool(run.jobs.period_ns or run.jobs.column_of_kind("floor")),
+                )
+            )
             slices += found
             requests += _requests(scene, found)
             marks += _during(scene.marks, span)
@@ -125,7 +156,7 @@ def _task(run: TaskRun, trace: KernelTrace, scenes: Sequence[Scene], span: Span)
     return tasks[0] if tasks else None
 
 
-def _walk_task(scene: Scene, whole: Slice, span: Span, *, is_periodic: bool) -> Iterator[Slice]:
+def _walk_task(scene: Scene, whole: Slice, span: Span, *, has_releases: bool) -> Iterator[Slice]:
     task = whole.thread
     if not scene.stretches.get(task.tid):
         # It was never switched. If the span began or ended here, it was on a CPU to say so.
@@ -135,7 +166,7 @@ def _walk_task(scene: Scene, whole: Slice, span: Span, *, is_periodic: bool) -> 
         cpu = next((cpu for cpu, tid in scene.interrupts if tid == task.tid), -1)
         scene.stretches[task.tid] = [Stretch(scene.start_ns, scene.end_ns, Doing.RUNNING, task, cpu)]
     first = holding(scene.stretches[task.tid], span.start_ns)
-    if is_periodic and first and span.busy_until_ns <= span.start_ns and _awaits_release(first):
+    if has_releases and first and span.busy_until_ns <= span.start_ns and _awaits_release(first):
         woken_ns = min(first.end_ns, whole.end_ns)
         due = replace(whole, end_ns=woken_ns, state=State.DUE, thread=first.thread)
         yield (

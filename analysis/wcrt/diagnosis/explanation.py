@@ -146,7 +146,8 @@ def _notes(
     if trace.overwritten:
         windows = counted(trace.overwritten, "window of the trace was", "windows of the trace were")
         yield (
-            f"{windows} overwritten first, wholly or in part. That time is unexplained: raise WCRT_TRACE_BUFFER_KB."
+            f"{windows} overwritten first, wholly or in part. "
+            "That time is unexplained: raise WCRT_TRACE_BUFFER_KB."
         )
     if not trace.sees_all:
         yield ("Only the workload was traced, so waits end at its edge. --scope system sees the rest.")

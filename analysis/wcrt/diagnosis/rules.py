@@ -212,5 +212,7 @@ def is_open_to(run: TaskRun, remedy: Remedy) -> bool:
         case Remedy.LOCKED_MEMORY:
             return not run.manifest.memory_locked
         case Remedy.ISOLATED_CPU:
-            return run.manifest.host.cpus != 1
+            return run.manifest.host.cpus != 1 and all(
+                one.policy != "deadline" for one in run.threads("task")
+            )
     return True

@@ -11,7 +11,7 @@ Stack = tuple[str, ...]
 
 _FIRST_NORMAL_PRIO = 100
 _INTERRUPT_THREADS = ("ksoftirqd/", "ktimers/", "irq/")
-_OWN_PROGRAMS = {"wcrt-run", "wcrt-trace", "wcrt-attach", "wcrt-guard", "wcrt-tool", "perf"}
+_OWN_PROGRAMS = {"wcrt-run", "wcrt-trace", "wcrt-attach", "wcrt-watch", "wcrt-guard", "wcrt-tool", "perf"}
 
 
 class Event(NamedTuple):

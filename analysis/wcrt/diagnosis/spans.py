@@ -24,6 +24,9 @@ class Span:
     phases: tuple[tuple[str, int], ...]
     """What each measures, and when it ended."""
     has_failed: bool
+    stage_tids: tuple[int, ...] = ()
+    """For a chain: the thread of each phase."""
+    is_bound: bool = False
 
     @property
     def duration_ns(self) -> int:
@@ -64,7 +67,7 @@ def _with_stalls(table: Table) -> Iterator[pl.DataFrame]:
             pl.col(START).alias(_BUSY),
             pl.col(START).alias(_STALL),
         ).filter(pl.col(_STATUS) != _SKIPPED)
-        if table.period_ns:
+        if table.period_ns or table.column_of_kind("floor"):
             earlier = rows.clear() if carried is None else carried
             rows = _chained(pl.concat([earlier, rows.sort(START)]))
             carried = rows.unique(_THREAD, keep="last", maintain_order=True)
@@ -105,7 +108,21 @@ def _spans(table: Table, rows: pl.DataFrame) -> list[Span]:
                 at_ns += max(row[column.name], 0)
                 phases.append((column.measures or column.name.removesuffix("_ns"), at_ns))
         end_ns, has_failed = row[START] + row[DURATION], row[_STATUS] == _FAILED
+        # A chain's earlier instances are in other threads' hands.
+        tids = tuple(row[name] for name, _ in table.stages)
+        busy_ns = row[START] if tids else row[_BUSY]
+        is_bound = row[table.column_of_kind("floor") or DURATION] < row[DURATION]
         spans.append(
-            Span(row[START], end_ns, row[_THREAD] or None, row[_BUSY], row[_STALL], tuple(phases), has_failed)
+            Span(
+                row[START],
+                end_ns,
+                row[_THREAD] or None,
+                busy_ns,
+                row[_STALL],
+                tuple(phases),
+                has_failed,
+                tids,
+                is_bound,
+            )
         )
     return spans

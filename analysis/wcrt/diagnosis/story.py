@@ -53,7 +53,8 @@ def sentence(explanation: Explanation, where: str = "") -> str:
     worst = f"The worst {explanation.measures}{f' ({where})' if where else ''}"
     if explanation.max_ns > cycle.response_ns:
         worst += f" was {format_duration(explanation.max_ns)}, but the worst that can be explained"
-    told = f"{worst} was {format_duration(cycle.response_ns)}. {reason(explanation, cycle)}"
+    bound = "at most " if cycle.span.is_bound else ""
+    told = f"{worst} was {bound}{format_duration(cycle.response_ns)}. {reason(explanation, cycle)}"
     return f"{told} {standing(explanation)}".rstrip()
 
 
@@ -91,7 +92,11 @@ def _when(cycle: Cycle, slices: Sequence[Slice]) -> str:
     if is_backlog:
         return " in earlier cycles"
     working = [name for name, _ in cycle.span.phases if not name.endswith(WAKE_UP)]
-    return f" in the {phase} phase" if phase in working and len(working) > 1 else ""
+    return (
+        f" in the {phase} {'stage' if cycle.span.stage_tids else 'phase'}"
+        if phase in working and len(working) > 1
+        else ""
+    )
 
 
 def requests(served: Sequence[Request], most: int | None = None) -> str:

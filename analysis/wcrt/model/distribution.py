@@ -43,6 +43,8 @@ class Distribution:
     """Percentiles that the bins cannot give: another tool's, or ours from a second reading."""
     max_floor_ns: int | None = None
     """What the maximum is known to reach, beyond what the bins show."""
+    proven_ns: int | None = None
+    """Where the maximum is only an upper bound: what the worst sample is known to reach."""
     samples_floor: int = 0
     """How many samples there must have been, where `samples` is None."""
 
@@ -150,6 +152,14 @@ def _rank(percent: float, samples: int) -> int:
     return max(1, math.ceil(Fraction(str(percent)) * samples / 100))  # in floats, 99.9% of 1,000 exceeds 999
 
 
+def _proven_ns(parts: Sequence[Distribution]) -> int | None:
+    highest = [part.max_at_least_ns or 0 for part in parts]
+    proven = [
+        ns if part.proven_ns is None else part.proven_ns for part, ns in zip(parts, highest, strict=True)
+    ]
+    return max(proven) if parts and max(proven) < max(highest) else None
+
+
 def pool(parts: Sequence[Distribution]) -> Distribution:
     """All the samples of all the parts. What one part cannot tell, the whole cannot."""
     parts = [part for part in parts if part.samples != 0] or parts[:1]
@@ -175,6 +185,7 @@ def pool(parts: Sequence[Distribution]) -> Distribution:
         overflow_from_ns=overflow_from_ns or 0,
         lost=sum(part.lost for part in parts),
         max_floor_ns=max((part.max_at_least_ns or 0 for part in parts), default=None),
+        proven_ns=_proven_ns(parts),
         samples_floor=sum(part.samples or part.samples_floor for part in parts),
     )
 

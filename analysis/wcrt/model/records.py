@@ -97,6 +97,25 @@ class Totals(Record):
     skipped: Count = 0
 
 
+class Account(Record):
+    """What watch.sh found of one task."""
+
+    found: str = ""
+    gaps: str = ""
+    """What it could not measure."""
+    bounds: Count = 0
+    before_ns: Count = 0
+    unended_ns: Count = 0
+
+
+class Watch(Record):
+    tasks: dict[str, Account] = {}
+    chains: tuple[str, ...] = ()
+    polling: str = ""
+    unwatched: str = ""
+    lost_events: Count = 0
+
+
 class Ending(Record):
     """end.json"""
 
@@ -107,6 +126,7 @@ class Ending(Record):
     end_ns: Count | None = None
     facts: dict[str, Any] = {}
     tables: dict[str, Totals] = {}
+    watch: Watch | None = None
 
 
 class Load(Record):

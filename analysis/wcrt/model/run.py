@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from wcrt.model.conditions import Conditions, stated
-from wcrt.model.records import Ending, Manifest, Probe, StudyRecord, Thread
+from wcrt.model.records import Account, Ending, Manifest, Probe, StudyRecord, Thread
 from wcrt.model.table import RowReader, Table
 from wcrt.model.trace import Window
 
@@ -92,6 +92,10 @@ class TaskRun:
         """The one whose calls are its jobs."""
         declared = self.manifest.tasks.get(self.task)
         return declared.function if declared else None
+
+    @property
+    def account(self) -> Account | None:
+        return self.ending.watch.tasks.get(self.task) if self.ending and self.ending.watch else None
 
     @property
     def kernel(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -60,6 +61,19 @@ class Table:
 
     @cached_property
     def distribution(self) -> Distribution:
+        found = self._counted()
+        if floor := self.column_of_kind("floor"):
+            proven_ns = max((int(rows.to_numpy().max(initial=0)) for rows in self.chunks(floor)), default=0)
+            return replace(found, proven_ns=proven_ns) if proven_ns < (found.max_at_least_ns or 0) else found
+        return found
+
+    @property
+    def stages(self) -> list[tuple[str, Column]]:
+        """For a chain, which has several threads: each one's column, with the phase that follows it."""
+        pairs = [(one.name, after) for one, after in pairwise(self.columns) if one.kind == "thread"]
+        return pairs if len(pairs) > 1 else []
+
+    def _counted(self) -> Distribution:
         kept = self.summary or Distribution.of_chunks(
             lambda: (chunk[DURATION].to_numpy() for chunk in self.chunks(DURATION))
         )

@@ -52,6 +52,8 @@ def read_folder(path: Path) -> list[TaskRun]:
     if manifest.format == 1:
         cmdline = system.get("before/cmdline", "")
         manifest, probe, study = lift(content.get("headline"), manifest, probe, study, cmdline)
+    if not manifest.tables and manifest.workload == "watch":
+        raise WcrtError(f"{path}: no thread showed any jobs (watch for longer, or time it with wcrt.h)")
     if not manifest.tasks or any(task.table not in manifest.tables for task in manifest.tasks.values()):
         raise WcrtError(f"{path / 'run.json'}: its headline or one of its tasks is not among its tables")
     ending = _optional(path / "end.json", Ending)

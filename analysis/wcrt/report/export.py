@@ -22,7 +22,10 @@ def distribution_json(distribution: Distribution) -> Json:
     return {
         "samples": distribution.samples,
         "max_us": to_us(distribution.max_ns),
-        "max_at_least_us": to_us(distribution.max_at_least_ns),
+        "max_at_least_us": to_us(
+            distribution.max_at_least_ns if distribution.proven_ns is None else distribution.proven_ns
+        ),
+        "max_is_bound": distribution.proven_ns is not None,
         **{f"p{p}_us".replace(".", "_"): to_us(distribution.percentile_ns(p)) for p in PERCENTS},
         "min_us": to_us(distribution.min_ns),
         "binned_samples": distribution.binned,
@@ -102,6 +105,7 @@ def _verdict(analysis: Analysis, group: Group, verdict: Verdict) -> Json:
         "verdict": verdict.result.value,
         "samples": verdict.samples,
         "max_us": to_us(verdict.max_ns),
+        "max_is_bound": verdict.proven_ns is not None,
         "margin_us": to_us(verdict.margin_ns),
         **_misses(verdict.deadline_ns, replace(verdict.misses, count=verdict.misses.count + elsewhere)),
         "missed_tables": [

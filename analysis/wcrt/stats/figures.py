@@ -51,13 +51,26 @@ def misses(table: Table, deadline_ns: int) -> Misses:
     """The samples decide. The recorder's own count only settles what they leave open."""
     if table.is_estimate and table.off_grid:
         return Misses(_ran_too_long(table, deadline_ns), exact=False)
-    found = _in_samples(table, deadline_ns)
     totals = table.totals or table.saved
     counted = totals.misses if totals and deadline_ns == table.deadline_ns else None
     possible = table.distribution.count_possibly_above(deadline_ns) + failures(table)
+    if possible and (floor := table.column_of_kind("floor")):
+        return _by_floors(table, floor, deadline_ns, counted or 0)
+    found = _in_samples(table, deadline_ns)
     if not found.exact and counted is not None and found.count <= counted <= possible:
         return Misses(counted, exact=True)
     return found
+
+
+def _by_floors(table: Table, floor: str, deadline_ns: int, counted: int) -> Misses:
+    """A time that is only an upper bound proves no miss."""
+    status = table.column_of_kind("status")
+    is_miss = (pl.col(floor) > deadline_ns) | (pl.col(status) != 0 if status else False)
+    proven = max(
+        counted, sum(rows.filter(is_miss).height for rows in table.chunks(*filter(None, (floor, status))))
+    )
+    possible = _in_samples(table, deadline_ns)
+    return Misses(proven, exact=possible.exact and possible.count == proven)
 
 
 def _in_samples(table: Table, deadline_ns: int) -> Misses:
@@ -94,10 +107,11 @@ def bursts(table: Table, deadline_ns: int) -> Bursts | None:
     if not table.has_every_row or (table.is_estimate and table.off_grid):
         return None
     status, thread = table.column_of_kind("status"), table.column_of_kind("thread")
-    is_miss = (pl.col(DURATION) > deadline_ns) | (pl.col(status) != 0 if status else False)
+    known = table.column_of_kind("floor") or DURATION
+    is_miss = (pl.col(known) > deadline_ns) | (pl.col(status) != 0 if status else False)
     stalls = longest = 0
     unfinished: dict[object, int] = {}  # each thread's burst at the end of the last chunk
-    for chunk in table.chunks(*filter(None, (DURATION, status, thread))):
+    for chunk in table.chunks(*filter(None, (known, status, thread))):
         for key, rows in chunk.partition_by(thread, as_dict=True).items() if thread else [((), chunk)]:
             missed = rows.select(is_miss).to_series().to_numpy()
             if not len(missed):

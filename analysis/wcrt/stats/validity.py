@@ -12,14 +12,15 @@ from wcrt.diagnosis.walk import State
 from wcrt.model.errors import WcrtError
 from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.units import counted, format_duration
+from wcrt.stats import unseen
 from wcrt.stats.figures import failures
 from wcrt.stats.functions import damaged_windows
 from wcrt.stats.saves import overlap
 
 INVALID, DOUBT, NOTE = Severity.INVALID, Severity.DOUBT, Severity.NOTE
 
-INLINING = "inlining"
-"""A doubt that leaves comparisons alone, but bars a deadline from being met."""
+_BARRING = ("inlining", "unmeasured")
+"""Doubts that leave comparisons alone, but bar a deadline from being met."""
 
 _IS_A_RESULT = "That is a result: no deadline is met until you know its cause and remove this run"
 _NEVER_ENDED = (
@@ -39,7 +40,8 @@ def findings(run: TaskRun) -> list[Finding]:
         _attempts,
         _samples,
         _other_tables,
-        _unseen,
+        unseen.warnings,
+        unseen.jobs_found,
         _voltage,
         _heat,
         _clock,
@@ -56,6 +58,10 @@ def findings(run: TaskRun) -> list[Finding]:
         return [Finding("replaced", NOTE, message)]
     found = [*run.findings, *(finding for rule in rules for finding in rule(run))]
     return sorted(found, key=lambda finding: list(Severity).index(finding.severity))
+
+
+def bars_met(finding: Finding) -> bool:
+    return finding.severity is INVALID or finding.kind in _BARRING
 
 
 def invalidating(run: TaskRun) -> list[Finding]:
@@ -127,20 +133,6 @@ def _other_tables(run: TaskRun) -> Iterator[Finding]:
             yield Finding("lost-samples", DOUBT, f"{table.totals.lost:,} of its {table.name} were not kept.")
 
 
-def _unseen(run: TaskRun) -> Iterator[Finding]:
-    """Each of attach's warnings is of calls that it could not see, or could not time."""
-    facts = {**run.manifest.facts, **(run.ending.facts if run.ending else {})}
-    if warning := facts.get("warning"):
-        yield Finding("warning", INVALID if run.manifest.workload == "attach" else DOUBT, str(warning))
-    if demoted := facts.get("demoted"):
-        yield Finding("demoted", INVALID, str(demoted))
-    if facts.get("inlining") == "unknown":
-        message = (
-            "The program has no debug information, so inlined calls cannot be ruled out: build it with -g."
-        )
-        yield Finding(INLINING, DOUBT, message)
-
-
 def _watched(run: TaskRun, column: str) -> list[int]:
     header, *rows = (line.split(",") for line in run.system.get("watch.csv", "").split("\n"))
     cells = (row[header.index(column)] for row in rows[:-1] if column in header and len(row) == len(header))
@@ -188,7 +180,9 @@ def _priority(run: TaskRun) -> Iterator[Finding]:
     policy, priority = options.get("policy"), options.get("priority")
     wanted = priority if isinstance(priority, int) else 0
     is_periodic = run.jobs.period_ns is not None or not run.manifest.workload
-    if tasks and policy in _REAL_TIME:
+    if tasks and policy == "deadline" and all(task.policy != policy for task in tasks):
+        yield Finding("priority", INVALID, f"It asked for deadline and got {tasks[0].policy}.")
+    elif tasks and policy in _REAL_TIME:
         if not any(task.policy == policy and task.priority >= wanted for task in tasks):
             message = f"It asked for {policy} {wanted} and got {tasks[0].policy} {tasks[0].priority}."
             yield Finding("priority", INVALID, message)

@@ -7,10 +7,10 @@ from enum import StrEnum
 
 from wcrt.model.distribution import Distribution, pool
 from wcrt.model.group import partition, unique
-from wcrt.model.run import RUN_FOLDER, Severity, TaskRun
+from wcrt.model.run import RUN_FOLDER, TaskRun
 from wcrt.model.units import MINUTE, format_duration
 from wcrt.stats.figures import Bursts, Misses, bursts, misses, total_misses
-from wcrt.stats.validity import INLINING, findings
+from wcrt.stats.validity import bars_met, findings
 
 DEFAULT_MISS_RATE = 1e-3
 SHORTEST_RUN_NS = 10 * MINUTE
@@ -20,6 +20,10 @@ RISK = 0.05
 _ESTIMATE = (
     "An estimated time is only a floor: it can prove a miss, but not that a deadline is met. "
     "Record the true releases with libwcrt, or leave out --period to judge the execution time."
+)
+_BOUND = (
+    "Only upper bounds are over the deadline: a busy stretch may have held several queued jobs. "
+    "Record each job with libwcrt to tell."
 )
 _OFF_GRID = "The calls did not keep to the period, so the estimated times prove nothing."
 
@@ -47,6 +51,8 @@ class Verdict:
     samples: int | None
     length_ns: int | None
     max_ns: int | None
+    proven_ns: int | None
+    """Where `max_ns` is only an upper bound: what the worst case is known to reach."""
     misses: Misses
     elsewhere: tuple[MissedTable, ...]
     """The other tables that missed a deadline of their own."""
@@ -101,6 +107,7 @@ def judge(runs: Sequence[TaskRun], deadline_ns: int, miss_rate: float = DEFAULT_
         samples=(everything if is_missed else distribution).samples,
         length_ns=length_ns,
         max_ns=None if distribution.max_ns is None else everything.max_at_least_ns,
+        proven_ns=everything.proven_ns,
         misses=missed,
         elsewhere=elsewhere,
         bursts=_bursts(runs, deadline_ns) if missed.count else None,
@@ -120,9 +127,12 @@ def _obstacles(run: TaskRun, deadline_ns: int) -> Iterator[str]:
     """What one run may have left unseen."""
     if run.emulated:
         yield "Its time is emulated, and only a real board can show that a deadline is met."
-    yield from (
-        one.message for one in findings(run) if one.severity is Severity.INVALID or one.kind == INLINING
-    )
+    yield from (one.message for one in findings(run) if bars_met(one))
+    if run.account and run.account.unended_ns > deadline_ns:
+        yield (
+            f"A last job had not ended after {format_duration(run.account.unended_ns)}. It hung or was kept "
+            "busy; or it ran into the program's shutdown, and then --duration ends the run first."
+        )
     if run.jobs.is_estimate:
         yield _OFF_GRID if run.jobs.off_grid else _ESTIMATE
     for table in run.tables.values() if run.ending else ():
@@ -141,7 +151,9 @@ def _too_little(
     found: Distribution, missed: Misses, length_ns: int | None, miss_rate: float
 ) -> Iterator[str]:
     samples = found.samples_floor if found.samples is None else found.samples
-    if not missed.exact or (found.samples is None and not samples):
+    if not missed.exact and found.proven_ns is not None:
+        yield _BOUND
+    elif not missed.exact or (found.samples is None and not samples):
         yield "The source does not tell how many samples there were, or how long the worst took."
     elif samples < _samples_needed(miss_rate):
         yield f"{samples:,} samples are too few to show a miss rate under {odds(miss_rate)}."

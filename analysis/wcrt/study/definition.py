@@ -1,6 +1,7 @@
 """The study file: its schema, and errors that name the field."""
 
 import difflib
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -64,6 +65,14 @@ def _flags(options: dict[str, list["Value"]]) -> dict[str, list["Value"]]:
     return flags
 
 
+def _whole_flags(words: list[str]) -> list[str]:
+    for word in words:
+        if not re.match(r"--\w", word):
+            raise ValueError(f"'{word}' is no flag: write each as --NAME=VALUE")
+        _flags({word.partition("=")[0]: []})
+    return words
+
+
 Value = bool | int | float | str
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.+-]*$")]
 Repeats = Annotated[int, Field(ge=1, le=1000)]
@@ -98,6 +107,7 @@ class Workload(_Table):
     probes: Literal["none", "events", "functions"] | None = None
     events: Names | None = None
     probe: Names | None = None
+    flags: Annotated[list[str], BeforeValidator(_listed), AfterValidator(_whole_flags)] = []
     repeats: Repeats | None = None
     loads: Names | None = None
     options: Options = {}
@@ -139,6 +149,13 @@ def locate(name: str) -> Path:
     if not Path(name).is_file():
         raise WcrtError(f"{name}: no such study (give a TOML file, or one of: {', '.join(STUDIES)})")
     return Path(name)
+
+
+def from_tables(tables: dict[str, Any]) -> Study:
+    try:
+        return Study.model_validate(tables)
+    except ValidationError as error:
+        raise WcrtError(_complaint(error)) from None
 
 
 def load(path: Path) -> Study:

@@ -190,6 +190,7 @@ def _jobs(
         ),
         *(f"--event={event}" for event in workload.events or ()),
         *(f"--probe={function}" for function in workload.probe or ()),
+        *workload.flags,
     )
     shared: dict[str, Value] = {"probes": workload.probes or "events"}
     if governor := tuning.governor or study.governor:

@@ -1,6 +1,6 @@
 """A study from start to end: plan, measure, report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -73,7 +73,9 @@ def show_plan(study: Study, request: Request) -> None:
     bench.show(jobs)
 
 
-def run_study(study: Study, request: Request) -> Analysis:
+def run_study(
+    study: Study, request: Request, summarise: Callable[[Analysis], None] = report.print_table
+) -> Analysis:
     bench, jobs = _prepare(study, request)
     target, say, page = bench.target, bench.display.say, request.folder / "report.html"
     report.check_output(page, overwrite=request.overwrite)
@@ -89,7 +91,7 @@ def run_study(study: Study, request: Request) -> Analysis:
         analysis = Analysis([run for _, run in measured], command=request.command)
         report.write(analysis, page, builtin.sections, overwrite=True)
         with suppress(OSError, SystemExit):  # Rich's answer to a closed pipe
-            report.print_table(analysis)
+            summarise(analysis)
         say(f"Report: {page}")
     return analysis
 

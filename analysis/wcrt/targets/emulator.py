@@ -82,6 +82,16 @@ def build_image(say: Callable[[str], None]) -> Image:
         return Image(base, (ours / "payload.cpio").read_bytes(), payload.fingerprint(ours / "stage"))
 
 
+def sysroot(say: Callable[[str], None]) -> Path:
+    payload.require(_TOOLS, "the emulated board")
+    return _build_base(say) / "sysroot"
+
+
+def compile_for(arguments: Sequence[str], say: Callable[[str], None]) -> int:
+    """Returns the compiler's exit status."""
+    return subprocess.run(["sh", _script("cc.sh"), sysroot(say), *arguments]).returncode
+
+
 def _free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -93,7 +103,7 @@ class Emulator:
 
     def __init__(self, image: Image, folder: Path, cpus: int, program: Sequence[str | Path]) -> None:
         self._image, self._folder, self._cpus, self._program = image, folder, cpus, program
-        self._monitor = folder / "monitor"
+        self.monitor = folder / "monitor"
         self._port = _free_port()
         self._qemu: subprocess.Popen[bytes] | None = None
         self._changing = threading.Lock()
@@ -129,7 +139,7 @@ class Emulator:
             *("setpriv", "--pdeathsig", "KILL"),  # not even a killed wcrt leaves QEMU behind
             *self._program,
             *("-M", "virt", "-cpu", "cortex-a53", "-smp", str(self._cpus), "-m", "2G"),
-            *qemu.timing(self._cpus, self._monitor),
+            *(*qemu.timing(self._cpus), "-qmp", f"unix:{self.monitor},server=on,wait=off"),
             *("-nodefaults", "-display", "none", "-no-reboot"),
             *("-kernel", base / kernel / "Image", "-initrd", initrd, "-append", f"{_COMMAND_LINE} {words}"),
             *("-serial", "stdio", "-device", "virtio-net-pci,netdev=net,romfile="),
@@ -156,7 +166,7 @@ class Emulator:
                 for line in process.stdout:
                     log.write(line)
                     if pace := _PACE.search(line):
-                        qemu.set_turns(self._monitor, short=pace[1] == b"on")
+                        qemu.set_turns(self.monitor, short=pace[1] == b"on")
                         os.write(process.stdin.fileno(), b"\n" if pace[1] == b"on" else b"")
             except OSError:
                 # A guest that is rebooting need not answer. Any other must not measure unpaced.

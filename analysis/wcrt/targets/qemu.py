@@ -3,7 +3,7 @@
 import asyncio
 import re
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from wcrt.model.errors import WcrtError
@@ -38,31 +38,37 @@ def command(cpus: int, say: Callable[[str], None]) -> list[str | Path]:
     return [loader, "--library-path", loader.parent, folder / "sysroot/usr/bin" / PROGRAM]
 
 
-def timing(cpus: int, monitor: Path) -> list[str]:
+def timing(cpus: int) -> list[str]:
     """A core's turn lasts until QEMU's next timer. A filter on an unused hub has one that no guest sees."""
     if cpus == 1:
         return ["-icount", "shift=1,sleep=off"]
     return [
-        *("-icount", "shift=0,sleep=off", "-qmp", f"unix:{monitor},server=on,wait=off"),
+        *("-icount", "shift=0,sleep=off"),
         *("-netdev", "hubport,id=pace,hubid=0"),
         *("-object", f"filter-buffer,id=turns,netdev=pace,interval={_LONG_TURN_US}"),
     ]
 
 
 def set_turns(monitor: Path, *, short: bool) -> None:
+    steps = (("status", "off"), ("interval", _SHORT_TURN_US if short else _LONG_TURN_US), ("status", "on"))
+    tell(
+        monitor, [("qom-set", {"path": "/objects/turns", "property": key, "value": to}) for key, to in steps]
+    )
+
+
+def tell(monitor: Path, commands: Sequence[tuple[str, Mapping[str, object]]]) -> None:
     from qemu.qmp import QMPClient, QMPError
 
     async def send() -> None:
         client = QMPClient()
         await client.connect(str(monitor))
         try:
-            interval = _SHORT_TURN_US if short else _LONG_TURN_US
-            for name, value in (("status", "off"), ("interval", interval), ("status", "on")):
-                await client.execute("qom-set", {"path": "/objects/turns", "property": name, "value": value})
+            for name, arguments in commands:
+                await client.execute(name, arguments)
         finally:
             await client.disconnect()
 
     try:
         asyncio.run(send())
     except (QMPError, EOFError) as error:
-        raise OSError(f"QEMU did not take the length of its cores' turns: {error}") from None
+        raise OSError(f"QEMU's monitor did not take a command: {error}") from None

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "files.h"
@@ -47,10 +48,35 @@ const char *rt_policy_name(int policy)
 	return policy == SCHED_FIFO ? "fifo" : policy == SCHED_RR ? "rr" : "other";
 }
 
+/* A reservation that has just ended still counts, for up to a period. */
+static int reserve(pid_t tid, const struct placement *placement)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t resets_on_fork;
+		uint32_t nice, priority;
+		uint64_t runtime, deadline, period;
+	} wanted = { sizeof(wanted), SCHED_DEADLINE, true, .runtime = placement->budget_ns,
+		     .deadline = placement->period_ns };
+
+	for (int tries = 3; syscall(SYS_sched_setattr, tid, &wanted, 0);) {
+		if (errno != EBUSY || !tries--)
+			return stop_because(
+				"cannot get SCHED_DEADLINE: %m (%s)",
+				errno == EPERM
+					? "run as root, and leave out --cpu"
+					: "give a smaller --budget, in a period of 100us to 4s");
+		usleep(placement->period_ns / US);
+	}
+	return 0;
+}
+
 int rt_set_priority(pid_t tid, const struct placement *placement)
 {
 	struct sched_param param = { .sched_priority = placement->priority };
 
+	if (placement->policy == SCHED_DEADLINE)
+		return reserve(tid, placement);
 	/* Threads that the kernel starts for us, such as io_uring's, must not inherit it by
 	 * accident. */
 	if (sched_setscheduler(tid, placement->policy | SCHED_RESET_ON_FORK, &param))
@@ -92,8 +118,8 @@ int rt_try(const struct placement *placement)
 		       rt_set_priority(0, &before) ?: pin(&before.cpus);
 }
 
-static int enrol(pid_t tid, const char *role, const char *task, const char *name,
-		 const char *policy, int priority, const char *cpus)
+int rt_enrol_as(pid_t tid, const char *role, const char *task, const char *name, const char *policy,
+		int priority, const char *cpus)
 {
 	size_t index = thread_count++;
 	struct enrolled *thread;
@@ -118,15 +144,10 @@ int rt_enrol(pid_t tid, const char *role, const char *task)
 
 	snprintf(path, sizeof(path), "/proc/%d/comm", tid);
 	if (!read_text(path, name, sizeof(name)) || granted.policy < 0)
-		return enrol(tid, role, task, name, "unknown", 0, ""); /* it has already ended */
-	return enrol(tid, role, task, name, rt_policy_name(granted.policy), granted.priority,
-		     cpus_format(&granted.cpus).text);
-}
-
-int rt_enrol_remote(const char *role, const char *name, const char *policy, int priority,
-		    const char *cpus)
-{
-	return enrol(0, role, NULL, name, policy, priority, cpus);
+		return rt_enrol_as(tid, role, task, name, "unknown", 0,
+				   ""); /* it has already ended */
+	return rt_enrol_as(tid, role, task, name, rt_policy_name(granted.policy), granted.priority,
+			   cpus_format(&granted.cpus).text);
 }
 
 size_t rt_enrolled(void)

@@ -13,6 +13,7 @@ struct placement {
 	int policy;
 	int priority;
 	cpu_set_t cpus;
+	int64_t budget_ns, period_ns; /* under SCHED_DEADLINE */
 };
 
 struct cpu_list {
@@ -30,10 +31,10 @@ const char *rt_policy_name(int policy);
 int rt_set_priority(pid_t tid, const struct placement *placement);
 struct placement rt_granted(pid_t tid);
 
-/* Enters a thread in run.json: one of this process, or one elsewhere that told us of itself. */
+/* Enters a thread in run.json: as it is now, or as it was said to be. Elsewhere its tid is 0. */
 int rt_enrol(pid_t tid, const char *role, const char *task); /* NULL: it serves every task */
-int rt_enrol_remote(const char *role, const char *name, const char *policy, int priority,
-		    const char *cpus);
+int rt_enrol_as(pid_t tid, const char *role, const char *task, const char *name, const char *policy,
+		int priority, const char *cpus);
 
 size_t rt_enrolled(void);
 

@@ -79,6 +79,6 @@ int echo_enrol_remote(const struct address *address)
 
 	close(fd);
 	if (!answered)
-		return rt_enrol_remote("server", name.text, "unknown", 0, "unknown");
-	return rt_enrol_remote("server", name.text, policy, priority, cpus);
+		return rt_enrol_as(0, "server", NULL, name.text, "unknown", 0, "unknown");
+	return rt_enrol_as(0, "server", NULL, name.text, policy, priority, cpus);
 }

@@ -41,11 +41,13 @@ static void print_bin(const struct histogram *histogram, int bin)
 
 void histogram_print(const struct histogram *histogram, const char *measures)
 {
-	const char *warning = host_time_warning();
+	static bool has_warned;
+	const char *warning = has_warned ? NULL : host_time_warning();
 	int first = 0, last = HISTOGRAM_BINS - 1;
 
 	if (warning)
 		puts(warning);
+	has_warned = true;
 	if (!histogram->samples) {
 		puts("Nothing was measured.");
 		return;

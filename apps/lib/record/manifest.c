@@ -34,7 +34,8 @@ static void describe_facts(struct json *json, const struct run *run, size_t from
 
 static void describe_column(struct json *json, const struct column *column)
 {
-	static const char *const kinds[] = { "thread", "status", "phase", "stage", "counter" };
+	static const char *const kinds[] = { "thread", "status",  "phase",
+					     "stage",  "counter", "floor" };
 
 	json_open(json, NULL, '{');
 	json_string(json, "name", column->name);
@@ -145,6 +146,8 @@ static void describe_end(struct json *json, void *context)
 		if (table->is_declared)
 			describe_counts(json, table);
 	json_close(json, '}');
+	if (run->config.describe_end)
+		run->config.describe_end(json);
 }
 
 int manifest_save_start(struct run *run)

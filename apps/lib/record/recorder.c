@@ -22,6 +22,14 @@ static pthread_t drainer;
 static sem_t begin, finish;
 static int64_t demotions;
 
+static int index_of(const struct table_spec *spec, enum column_kind kind)
+{
+	for (int i = FIRST_COLUMN; i < row_width(spec); i++)
+		if (spec->columns[i - FIRST_COLUMN].kind == kind)
+			return i;
+	return 0;
+}
+
 struct table *recorder_table(const struct table_spec *spec)
 {
 	struct table *new = run.tables + run.table_count;
@@ -36,7 +44,7 @@ struct table *recorder_table(const struct table_spec *spec)
 	}
 	new->spec = *spec;
 	new->spec.task = spec->task ?: run.table_count ? NULL : spec->name;
-	new->stalls.periodic = spec->period_ns;
+	new->stalls.queues = spec->period_ns || index_of(spec, COLUMN_FLOOR);
 	snprintf(new->name, sizeof(new->name), namesakes ? "%s-%d" : "%s", spec->name,
 		 namesakes + 1);
 	run.table_count++;
@@ -60,9 +68,8 @@ struct stream *recorder_stream(struct table *table, int64_t rows)
 	stream->mask = capacity - 1;
 	stream->width = width;
 	stream->deadline_ns = table->spec.deadline_ns ?: INT64_MAX;
-	for (int i = FIRST_COLUMN; i < width; i++)
-		if (table->spec.columns[i - FIRST_COLUMN].kind == COLUMN_STATUS)
-			stream->status_index = i;
+	stream->status_index = index_of(&table->spec, COLUMN_STATUS);
+	stream->judged_index = index_of(&table->spec, COLUMN_FLOOR) ?: DURATION_NS;
 	stream->next = table->streams;
 	while (!atomic_compare_exchange_weak(&table->streams, &stream->next, stream))
 		;

@@ -14,4 +14,5 @@ struct recorder_config {
 	pid_t pid;		/* the measured process, if it is not this one */
 	bool progress, quiet;	/* show progress always, or never; otherwise on a terminal */
 	cpu_set_t cpus;		/* for the recorder's own thread */
+	void (*describe_end)(struct json *); /* adds members to end.json */
 };

@@ -27,7 +27,7 @@ void stalls_add(struct stalls *stalls, int64_t start_ns, int64_t duration_ns)
 	stalls->latest[stalls->spans++ % ORDINARY_SPANS] =
 		(struct stall){ start_ns, start_ns + duration_ns, start_ns, duration_ns };
 	/* One that starts before the open stall did is another thread's. */
-	if (!stalls->periodic || start_ns >= open->end_ns || start_ns < open->start_ns) {
+	if (!stalls->queues || start_ns >= open->end_ns || start_ns < open->start_ns) {
 		rank_open_stall(stalls);
 		*open = (struct stall){ .start_ns = start_ns, .worst_ns = -1 };
 	}

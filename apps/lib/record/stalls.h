@@ -19,7 +19,7 @@ struct stalls {
 	int64_t spans;
 	uint64_t changes; /* how often a span has come among the worst */
 	int count;
-	bool periodic; /* a span that starts before the last one ended belongs to the same stall */
+	bool queues; /* a span that starts before the last one ended belongs to the same stall */
 };
 
 void stalls_add(struct stalls *stalls, int64_t start_ns, int64_t duration_ns);

@@ -9,7 +9,14 @@
 #define MAX_COLUMNS 16
 #define MAX_TASKS 64
 
-enum column_kind { COLUMN_THREAD, COLUMN_STATUS, COLUMN_PHASE, COLUMN_STAGE, COLUMN_COUNTER };
+enum column_kind {
+	COLUMN_THREAD,
+	COLUMN_STATUS,
+	COLUMN_PHASE,
+	COLUMN_STAGE,
+	COLUMN_COUNTER,
+	COLUMN_FLOOR
+};
 enum span_status { SPAN_DONE, SPAN_FAILED, SPAN_SKIPPED, SPAN_STATUSES };
 
 /* A row is an array of int64_t: these two, then the declared columns. */
@@ -62,6 +69,7 @@ struct stream {
 	uint64_t mask;
 	int width;
 	int status_index; /* 0 if the table has no status */
+	int judged_index; /* the duration; or its floor, where that may be only a bound */
 	int64_t deadline_ns;
 	struct stream *next;
 
@@ -87,7 +95,7 @@ static inline void stream_count(const struct stream *stream, struct tally *tally
 	tally->rows++;
 	tally->by_status[status]++;
 	tally->max_ns = max64(tally->max_ns, row[DURATION_NS]);
-	tally->misses += status != SPAN_DONE || row[DURATION_NS] > stream->deadline_ns;
+	tally->misses += status != SPAN_DONE || row[stream->judged_index] > stream->deadline_ns;
 }
 
 /* Records one row. No allocation, lock or system call: a row that finds no room is counted as lost.

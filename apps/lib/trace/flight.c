@@ -1,6 +1,5 @@
 #include "flight.h"
 
-#include <glob.h>
 #include <libgen.h>
 #include <poll.h>
 #include <sched.h>
@@ -8,11 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "events.h"
+#include "family.h"
 #include "probe_cost.h"
 #include "stop.h"
 #include "symbols.h"
@@ -21,7 +22,6 @@
 
 #define MOST_KB_PER_CPU (16 << 10)
 #define MOST_KB (128 << 10)
-#define MOST_THREADS 4096
 
 /* Whatever the task waits for can lose its CPU to us for one burst, and then has it for a pause. */
 #define BURST_NS (50 * US)
@@ -36,24 +36,6 @@ static struct shelf shelf;
 static struct windows windows;
 static int changes = -1;
 static int64_t start_ns, stop_ns;
-
-static int list_threads(pid_t pid, pid_t tids[MOST_THREADS])
-{
-	char pattern[64];
-	glob_t found;
-	int count = 0;
-
-	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*", pid);
-	if (glob(pattern, 0, NULL, &found))
-		return stop_because("process %d has ended", pid);
-	if (found.gl_pathc > MOST_THREADS)
-		return stop_because("process %d has over %d threads (pass --scope system)", pid,
-				    MOST_THREADS);
-	for (; count < (int)found.gl_pathc; count++)
-		tids[count] = atoi(basename(found.gl_pathv[count]));
-	globfree(&found);
-	return count;
-}
 
 static int record_events(void)
 {
@@ -99,32 +81,40 @@ static int make_shelf(int64_t memory_kb)
 
 int flight_start(const struct flight_plan *wanted, int64_t *event_cost_ns)
 {
-	static pid_t tids[MOST_THREADS] = { -1 }, kernel_tids[MOST_THREADS];
+	static struct family family;
 	int64_t memory_kb = get_phys_pages() * (int64_t)(getpagesize() >> 10);
-	int64_t untraced_ns = switch_time_ns();
-	int count = wanted->pid ? list_threads(wanted->pid, tids) : 1;
+	int64_t untraced_ns;
 	pid_t self;
 
+	/*
+	 * Unlike a normal thread, it takes no CPU from another when it wakes. That also gives both
+	 * of the timed exchanges the same number of switches.
+	 */
+	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
+	untraced_ns = switch_time_ns();
 	plan = *wanted;
 	instance.name = plan.name;
-	if (count < 0 || instance_make(&instance, kb_per_cpu(memory_kb)))
+	family.tids[family.count++] = -1;
+	if (instance_make(&instance, kb_per_cpu(memory_kb)) ||
+	    (plan.pid && family_find(&family, &instance, plan.pid)))
 		return -1;
-	for (int i = 0; plan.pid && i < count; i++)
-		kernel_tids[i] = instance_kernel_tid(&instance, plan.pid, tids[i]);
 	self = plan.pid ? instance_kernel_tid(&instance, getpid(), getpid()) : 0;
 	if ((plan.pid && instance_confine(&instance, &self, 1)) || record_events())
 		return -1;
 	instance_switch(&instance, true);
 	*event_cost_ns = max64(switch_time_ns() - untraced_ns, 0);
 	instance_switch(&instance, false);
-	if ((plan.pid && instance_confine(&instance, kernel_tids, count)) ||
+	if ((plan.pid && instance_confine(&instance, family.kernel_tids, family.count)) ||
 	    rings_open_ftrace(&rings, plan.name) ||
-	    open_samples(kb_per_cpu(memory_kb), tids, count))
+	    open_samples(kb_per_cpu(memory_kb), family.tids, family.count))
 		return -1;
 	instance_switch(&instance, true);
-	/* Unlike a normal thread, it takes no CPU from another when it wakes. */
-	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
-	return make_shelf(memory_kb);
+	if (make_shelf(memory_kb))
+		return -1;
+	/* A page fault takes locks that the task's writeback may come to wait for. */
+	if (plan.stalls)
+		mlockall(MCL_CURRENT);
+	return 0;
 }
 
 /* The ring that is furthest behind, if any has yet to give up an event that is wanted. */

@@ -71,6 +71,11 @@ int instance_record(struct instance *instance, const char *event)
 	return set_of_event(instance, event, "enable", "1");
 }
 
+int instance_filter(const struct instance *instance, const char *event, const char *filter)
+{
+	return set_of_event(instance, event, "filter", filter);
+}
+
 int instance_record_chains(const struct instance *instance, const char *event, const char *filter)
 {
 	char trigger[256];
@@ -133,15 +138,23 @@ pid_t instance_kernel_tid(const struct instance *instance, pid_t pid, pid_t tid)
 	return field ? atoi(field + strlen(": pid=")) : 0;
 }
 
+static int64_t counted(const struct instance *instance, int cpu, const char *key)
+{
+	char *stats = tracefs_read("instances/%s/per_cpu/cpu%d/stats", instance->name, cpu);
+	const char *line = stats ? strstr(stats, key) : NULL;
+	int64_t count = line ? atoll(line + strlen(key)) : 0;
+
+	free(stats);
+	return count;
+}
+
 int64_t instance_dropped(const struct instance *instance, int cpu)
 {
-	static const char *const keys[] = { "commit overrun:", "dropped events:" };
-	char *stats = tracefs_read("instances/%s/per_cpu/cpu%d/stats", instance->name, cpu), *line;
-	int64_t dropped = 0;
+	return counted(instance, cpu, "commit overrun:") +
+	       counted(instance, cpu, "dropped events:");
+}
 
-	for (size_t i = 0; stats && i < ARRAY_SIZE(keys); i++)
-		if ((line = strstr(stats, keys[i])))
-			dropped += atoll(line + strlen(keys[i]));
-	free(stats);
-	return dropped;
+int64_t instance_overwritten(const struct instance *instance, int cpu)
+{
+	return counted(instance, cpu, "\noverrun:");
 }

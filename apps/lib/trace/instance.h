@@ -20,6 +20,9 @@ void instance_switch(const struct instance *instance, bool on);
 /* Does nothing if the kernel lacks the event. */
 int instance_record(struct instance *instance, const char *event);
 
+/* Keeps only those that pass the filter. Each other one still costs half as much. */
+int instance_filter(const struct instance *instance, const char *event, const char *filter);
+
 /* Has the kernel's call chain follow each such event that passes the filter, if there is one. */
 int instance_record_chains(const struct instance *instance, const char *event, const char *filter);
 
@@ -36,3 +39,6 @@ pid_t instance_kernel_tid(const struct instance *instance, pid_t pid, pid_t tid)
 
 /* How many events found no room for another reason than age. */
 int64_t instance_dropped(const struct instance *instance, int cpu);
+
+/* How many gave way to newer ones, unread. */
+int64_t instance_overwritten(const struct instance *instance, int cpu);

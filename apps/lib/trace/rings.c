@@ -30,6 +30,12 @@ static void add(struct rings *rings, struct ring ring)
 	rings->all[rings->count++] = ring;
 }
 
+struct kbuffer *rings_make_decoder(const struct rings *rings)
+{
+	return kbuffer_alloc(rings->long_size == 4 ? KBUFFER_LSIZE_4 : KBUFFER_LSIZE_8,
+			     KBUFFER_ENDIAN_SAME_AS_HOST);
+}
+
 int rings_open_ftrace(struct rings *rings, const char *instance)
 {
 	char online[1024], *header = tracefs_read("events/header_page");
@@ -38,8 +44,7 @@ int rings_open_ftrace(struct rings *rings, const char *instance)
 	/* A 32-bit program may run on a 64-bit kernel. */
 	rings->long_size = header && strstr(header, "commit;\toffset:8;\tsize:4;") ? 4 : 8;
 	free(header);
-	rings->decoder = kbuffer_alloc(rings->long_size == 4 ? KBUFFER_LSIZE_4 : KBUFFER_LSIZE_8,
-				       KBUFFER_ENDIAN_SAME_AS_HOST);
+	rings->decoder = rings_make_decoder(rings);
 	read_text("/sys/devices/system/cpu/online", online, sizeof(online));
 	if (cpus_parse(online, &cpus))
 		return -1;

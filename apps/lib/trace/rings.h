@@ -45,6 +45,7 @@ struct rings {
 };
 
 int rings_open_ftrace(struct rings *rings, const char *instance);
+struct kbuffer *rings_make_decoder(const struct rings *rings);
 
 /*
  * For those threads and their offspring; -1 stands for everyone. Their sizes are shares of `kb`.

@@ -6,7 +6,7 @@
 
 #include "stop.h"
 
-/* The memory is touched only as it fills, and never in a huge page, which takes long to clear. */
+/* The memory is not touched here, and never lies in a huge page, which takes long to clear. */
 int shelf_init(struct shelf *shelf, int64_t bytes, int ring_count, int64_t start_ns)
 {
 	int capacity = bytes / getpagesize() + 2 * ring_count;

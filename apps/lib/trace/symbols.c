@@ -64,6 +64,8 @@ static char *read_list(void)
 {
 	char path[PATH_MAX], key_path[PATH_MAX], key[24], kept[24], *list;
 
+	if (!cache)
+		return slurp("/proc/kallsyms");
 	sprintf(key, "%" PRIx64, layout_digest());
 	if (join_path(path, cache, "symbols") || join_path(key_path, cache, "symbols-of"))
 		return NULL;

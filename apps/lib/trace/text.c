@@ -3,24 +3,16 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <traceevent/event-parse.h>
 #include <traceevent/kbuffer.h>
 #include <unistd.h>
 
+#include "format.h"
 #include "stop.h"
 #include "symbols.h"
 #include "threads.h"
 #include "tracefs.h"
 
-enum { NEED_RESCHED = 0x04, IN_HARDIRQ = 0x08, IN_SOFTIRQ = 0x10 }; /* the kernel's TRACE_FLAG_ */
 enum { DEEPEST_CHAIN = 32 };
-
-/* How every ftrace event begins. */
-struct common {
-	uint16_t type;
-	uint8_t flags, preempt_count;
-	int32_t tid;
-};
 
 static struct tep_handle *formats;
 static struct tep_event *switched, *woken, *chained;
@@ -40,18 +32,6 @@ static char *name_function(void *unused, unsigned long long *address, char **mod
 	return (char *)name;
 }
 
-static struct tep_event *load_format(const char *event)
-{
-	char *format = tracefs_read("events/%s/format", tracefs_event_folder(event));
-	char *system = strndupa(event, strcspn(event, ":"));
-	struct tep_event *parsed = NULL;
-
-	if (format)
-		tep_parse_format(formats, &parsed, format, strlen(format), system);
-	free(format);
-	return parsed;
-}
-
 /* No plugin is loaded: an old one has the wrong letters for a thread's states. */
 static int load_formats(const struct instance *instance, int long_size)
 {
@@ -65,11 +45,11 @@ static int load_formats(const struct instance *instance, int long_size)
 	tep_parse_printk_formats(formats, strings ?: "");
 	free(strings);
 	for (int i = 0; i < instance->event_count; i++)
-		if (!load_format(instance->events[i]))
+		if (!format_load(formats, instance->events[i]))
 			return stop_because("the format of %s cannot be read", instance->events[i]);
 	switched = tep_find_event_by_name(formats, "sched", "sched_switch");
 	woken = tep_find_event_by_name(formats, "sched", "sched_waking");
-	chained = load_format("ftrace:kernel_stack");
+	chained = format_load(formats, "ftrace:kernel_stack");
 	trace_seq_init(&sequence);
 	return 0;
 }
@@ -90,7 +70,7 @@ static pid_t learn_name(const struct tep_record *record, const char *tid_field, 
 
 static void learn_event(struct tep_record *record)
 {
-	if (!switched || ((struct common *)record->data)->type != switched->id)
+	if (!switched || ((struct event_header *)record->data)->type != switched->id)
 		return;
 	threads_see_switch(record->cpu, record->ts, learn_name(record, "prev_pid", "prev_comm"));
 	learn_name(record, "next_pid", "next_comm");
@@ -139,16 +119,16 @@ static void print_chain(const struct tep_record *record)
 static void add_context(const struct tep_event *event, int flags)
 {
 	if (event == woken)
-		trace_seq_puts(&sequence, flags & IN_HARDIRQ   ? " in=hardirq"
-					  : flags & IN_SOFTIRQ ? " in=softirq"
-							       : " in=thread");
-	else if (flags & IN_HARDIRQ && strstr(event->name, "_exit"))
-		trace_seq_puts(&sequence, flags & NEED_RESCHED ? " resched=1" : " resched=0");
+		trace_seq_puts(&sequence, flags & FLAG_HARDIRQ	 ? " in=hardirq"
+					  : flags & FLAG_SOFTIRQ ? " in=softirq"
+								 : " in=thread");
+	else if (flags & FLAG_HARDIRQ && strstr(event->name, "_exit"))
+		trace_seq_puts(&sequence, flags & FLAG_RESCHED ? " resched=1" : " resched=0");
 }
 
 static void print_event(struct tep_record *record)
 {
-	const struct common *common = record->data;
+	const struct event_header *common = record->data;
 	struct tep_event *event = tep_find_event(formats, common->type);
 
 	if (event && event == chained && chain_of == common->tid)

@@ -77,7 +77,8 @@ bool tracefs_is_in_use(void)
 	if (glob(ROOT "{.,instances/*}/events/enable", GLOB_BRACE, NULL, &found))
 		return false;
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		is_used |= read_text(found.gl_pathv[i], state, sizeof(state)) && *state != '0';
+		is_used |= !strstr(found.gl_pathv[i], "/wcrt_") &&
+			   read_text(found.gl_pathv[i], state, sizeof(state)) && *state != '0';
 	globfree(&found);
 	return is_used;
 }

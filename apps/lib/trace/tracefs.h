@@ -18,7 +18,7 @@ char *tracefs_read(const char *path, ...) PRINTF_LIKE(1);
 /* "sched/sched_switch" from "sched:sched_switch". The text lasts until the next call. */
 const char *tracefs_event_folder(const char *event);
 
-/* Whether anyone records an event, in any instance. */
+/* Whether anyone but wcrt records an event, in any instance. */
 bool tracefs_is_in_use(void);
 
 bool tracefs_make_instance(const char *name);

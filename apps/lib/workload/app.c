@@ -9,13 +9,18 @@ struct app app = { .policy = POLICY_FIFO,
 		   .memory = MEMORY_BY_POLICY };
 
 static bool dry_run;
+static int64_t budget_ns, budget_period_ns;
 
-const char *const app_policies[] = { "fifo", "rr", "other", NULL };
+static const char *const policies[] = { "fifo", "rr", "other", "deadline", NULL };
 static const char *const memories[] = { "locked", "unlocked", NULL };
 
 static const struct option_spec placement_options[] = {
-	CHOICE("policy", &app.policy, app_policies, "scheduling policy"),
+	CHOICE("policy", &app.policy, policies, "scheduling policy"),
 	COUNT("priority", &app.priority, 1, 99, "real-time priority"),
+	DURATION("budget", &budget_ns, 2 * US, DAY,
+		 "CPU time in each period, under deadline; unset, half"),
+	DURATION("budget-period", &budget_period_ns, 100 * US, DAY,
+		 "that period; unset, the task's, or 10ms"),
 	TEXT("cpu", &app.cpu, "LIST", "where the task runs: 3, 0-2 or all; unset, on the last CPU"),
 	CHOICE("memory", &app.memory, memories, "unset, locked under a real-time policy"),
 	REMEDY("locked-memory", "locked memory", "memory=locked", ""),
@@ -76,6 +81,17 @@ void app_parse_unplaced(int argc, char **argv, const char *workload, const char 
 				   app.recorder.stalls));
 }
 
+/* The kernel admits such a thread only if it may run on every CPU. Its helpers keep SCHED_FIFO. */
+static struct placement reservation(void)
+{
+	struct placement placement = app_helper(0, app.cpu, cpus_allowed());
+
+	placement.policy = SCHED_DEADLINE;
+	placement.period_ns = budget_period_ns ?: app.period_ns ? *app.period_ns : 10 * MS;
+	placement.budget_ns = budget_ns ?: placement.period_ns / 2;
+	return placement;
+}
+
 void app_parse(int argc, char **argv, const char *workload, const char *purpose)
 {
 	if (app.policy == POLICY_BY_PRIORITY)
@@ -86,7 +102,10 @@ void app_parse(int argc, char **argv, const char *workload, const char *purpose)
 	if (app.policy == POLICY_BY_PRIORITY)
 		app.policy = app.priority ? POLICY_FIFO : POLICY_OTHER;
 	app.priority = app.priority ?: DEFAULT_PRIORITY;
-	app.task = app_helper(app.priority, app.cpu, last_cpu());
+	must(app.policy == POLICY_DEADLINE || !(budget_ns || budget_period_ns) ||
+	     !stop_because("a budget needs --policy deadline"));
+	app.task = app.policy == POLICY_DEADLINE ? reservation()
+						 : app_helper(app.priority, app.cpu, last_cpu());
 	if (app.memory == MEMORY_BY_POLICY)
 		app.memory = app.policy == POLICY_OTHER ? MEMORY_UNLOCKED : MEMORY_LOCKED;
 	app.recorder.cpus = cpus_except(&app.task.cpus);

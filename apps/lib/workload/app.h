@@ -8,14 +8,15 @@
 #define DEFAULT_PRIORITY 80
 
 /* By priority: fifo if --priority is given, otherwise other. */
-enum app_policy { POLICY_BY_PRIORITY = -1, POLICY_FIFO, POLICY_RR, POLICY_OTHER };
+enum app_policy { POLICY_BY_PRIORITY = -1, POLICY_FIFO, POLICY_RR, POLICY_OTHER, POLICY_DEADLINE };
 enum app_memory { MEMORY_BY_POLICY = -1, MEMORY_LOCKED, MEMORY_UNLOCKED };
 
 struct app {
 	/* Options. A workload may change the defaults before it calls app_parse(). */
 	int policy, memory;
 	int64_t priority;
-	const char *cpu; /* NULL: the last CPU */
+	const char *cpu;	  /* NULL: the last CPU */
+	const int64_t *period_ns; /* the task's option, if it has one */
 	struct recorder_config recorder;
 	int (*settle)(void); /* for defaults of the above that depend on the workload's options */
 
@@ -23,7 +24,6 @@ struct app {
 };
 
 extern struct app app;
-extern const char *const app_policies[];
 
 /* Add the workload's own options first. Exits on a bad option. */
 void app_parse(int argc, char **argv, const char *workload, const char *purpose);

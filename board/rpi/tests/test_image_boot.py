@@ -27,6 +27,7 @@ POWER_CUTS = 8
 QUICK = "--cycles 5 --period 5ms --probes none"
 BRIEFLY = {
     "alloc": "--runs 2",
+    "watch": "-- ./netio --cycles 20 --period 5ms --file /tmp/file --out /tmp/watched",
     "attach": "--function netio_task -- ./netio --cycles 5 --period 5ms --file /tmp/file --out /tmp/attached",
     "cyclictest": "--cycles 20 --period 5ms",
     "echobench": "--duration 20ms",

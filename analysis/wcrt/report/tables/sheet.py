@@ -18,6 +18,7 @@ class Time:
 
     ns: float
     at_least: bool = False
+    at_most: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Sheet:
 
 def worst(distribution: Distribution) -> Time | None:
     ns = distribution.max_at_least_ns
-    return None if ns is None else Time(ns, at_least=distribution.max_ns is None)
+    return None if ns is None else Time(ns, distribution.max_ns is None, distribution.proven_ns is not None)
 
 
 def percentile(distribution: Distribution, percent: float) -> Time | None:
@@ -107,8 +108,8 @@ def shown(cell: Cell) -> str:
     match cell:
         case None:
             return "?"
-        case Time(ns, at_least):
-            return f"{'≥ ' if at_least else ''}{format_us(ns)}"
+        case Time(ns, at_least, at_most):
+            return f"{'≥ ' if at_least else '≤ ' if at_most else ''}{format_us(ns)}"
         case AtLeast(count):
             return f"≥ {count:,}"
         case tuple():
@@ -120,8 +121,8 @@ def shown(cell: Cell) -> str:
 
 def _plain(cell: Cell) -> object:
     match cell:
-        case Time(ns, at_least):
-            return f"at least {to_us(ns)}" if at_least else to_us(ns)
+        case Time(ns, at_least, at_most):
+            return f"at {'least' if at_least else 'most'} {to_us(ns)}" if at_least or at_most else to_us(ns)
         case AtLeast(count):
             return f"at least {count}"
         case tuple():

@@ -57,6 +57,8 @@ def _cycle_json(run: TaskRun, explanation: Explanation, cycle: Cycle) -> dict[st
     rule = explanation.cause_of(cycle)
     return {
         "start_ns": cycle.span.start_ns,
+        "is_bound": cycle.span.is_bound,
+        "stages_us": {name: to_us(ns) for name, ns in cycle.stages_ns.items()},
         "response_us": to_us(cycle.response_ns),
         "cause": rule and rule.name,
         "parts_us": {name: to_us(ns) for name, ns in cycle.parts_ns.items()},
@@ -173,6 +175,8 @@ def print_explanation(run: TaskRun, explanation: Explanation, number: int) -> No
         print_sheet(sheet(run, explanation))
     cycle = explanation.cycles[number - 1]
     print_line(f"Cycle {number}: {format_duration(cycle.response_ns)}", "bold")
+    if stages := [f"{name} {format_duration(ns)}" for name, ns in cycle.stages_ns.items()]:
+        print_line(f"By stage: {', '.join(stages)}.")
     for depth, ns, words in account(cycle):
         share = "" if depth else f"{ns / cycle.response_ns:>4.0%}  "
         print_line(f"{format_duration(ns):>9}  {share}{words}", "dim" if depth else "", indent=8 * depth)

@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from wcrt.diagnosis import can_explain, explain, story
 from wcrt.model.group import Group, Measurement
 from wcrt.model.run import EMULATED, Finding, Severity, TaskRun
 from wcrt.model.units import counted, format_duration, printable
@@ -20,6 +21,7 @@ from wcrt.stats import figures, validity
 from wcrt.stats.analysis import Analysis, Contrast
 from wcrt.stats.differences import config_differences, differences
 from wcrt.stats.functions import function_timings
+from wcrt.stats.verdict import Result
 
 _STYLES = {
     "met": "bold green",
@@ -173,6 +175,25 @@ def print_verdicts(analysis: Analysis) -> None:
             print_line(sentence, indent=2)
     for group in others:
         print_line(wording.not_judged(analysis, group), "dim")
+
+
+def print_tasks(analysis: Analysis) -> None:
+    """Each task's verdict, the gravest first, with the cause of its worst case. Then the findings."""
+    order = [Result.MISSED, Result.INCONCLUSIVE, Result.MET, None]
+    results = {group: verdict.result for group, verdict in analysis.verdicts.items()}
+    for group in sorted(analysis.groups, key=lambda one: order.index(results.get(one))):
+        name = f"{group.runs[0].task} on {group.label}" + (", in emulated time" if group.emulated else "")
+        if verdict := analysis.verdicts.get(group):
+            print_line(f"{verdict.result.upper()}: {name}", _STYLES[verdict.result])
+            for sentence in (wording.verdict_headline(verdict, group.measures), *verdict.obstacles[:1]):
+                print_line(sentence, indent=2)
+        else:
+            print_line(f"No deadline: {name}", "bold")
+        worst = max(group.runs, key=lambda run: run.jobs.distribution.max_at_least_ns or 0)
+        plain = f"The worst {group.measures} was {wording.worst_case(group.distribution)}."
+        print_line(story.sentence(explain(worst)) if can_explain(worst) else plain, indent=2)
+    print_line("")
+    _print_doubts(analysis)
 
 
 def _print_doubts(analysis: Analysis) -> None:

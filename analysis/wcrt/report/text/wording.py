@@ -20,6 +20,8 @@ def worst_case(distribution: Distribution) -> str:
     ns = distribution.max_at_least_ns
     if ns is None:
         return "unknown"
+    if distribution.proven_ns is not None and distribution.max_ns is not None:
+        return f"at most {format_duration(ns)}"
     return format_duration(ns) if distribution.max_ns is not None else f"at least {format_duration(ns)}"
 
 
@@ -144,7 +146,10 @@ def verdict_headline(verdict: Verdict, measures: str) -> str:
 
 
 def verdict_details(verdict: Verdict, measures: str) -> Iterator[str]:
-    if verdict.result is Result.MISSED and verdict.max_ns is not None:
+    if verdict.proven_ns is not None and verdict.max_ns is not None:
+        least, most = map(format_duration, (verdict.proven_ns, verdict.max_ns))
+        yield f"The worst {measures} was at least {least}, and at most {most}."
+    elif verdict.result is Result.MISSED and verdict.max_ns is not None:
         yield f"The worst {measures} was {format_duration(verdict.max_ns)}."
     if verdict.bursts:
         stalls, longest = (

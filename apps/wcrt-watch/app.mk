@@ -1,0 +1,1 @@
+wcrt-watch_LIBS := -ltraceevent -lcrypto
