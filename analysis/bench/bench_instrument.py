@@ -16,12 +16,21 @@ def main(demos: list[Path]) -> int:
         if not demo.exists():
             cost_of(WCRT, "study", "--target", "emulator", "-o", demo)
     runs = [run for run in read_all([demo / "runs" for demo in demos]) if can_explain(run)]
-    for name, count in (("The worst cycle", 1), ("The 20 worst cycles", 20)):
-        cycles = [cycle for run in runs for cycle in explain(run).cycles[:count]]
+    # The pass with function probes is there to be slowed by them, and no verdict rests on it.
+    for name, count, some, is_judged in (
+        ("The worst cycle", 1, runs, True),
+        ("The 20 worst cycles", 20, [run for run in runs if not run.function_probes], True),
+        ("With the probed pass, the 20 worst cycles", 20, runs, False),
+    ):
+        cycles = [cycle for run in some for cycle in explain(run).cycles[:count]]
         whole_ns = sum(cycle.response_ns for cycle in cycles)
         for part in ("instrument", "unexplained"):
-            share = sum(cycle.parts_ns[part] for cycle in cycles) / whole_ns
-            card.at_most(f"{name} of each of {len(runs)} traced runs: {part}", 100 * share, 1, "%")
+            what = f"{name} of {len(some)} runs: {part}"
+            percent = 100 * sum(cycle.parts_ns[part] for cycle in cycles) / whole_ns
+            if is_judged:
+                card.at_most(what, percent, 1, "%")
+            else:
+                print(f"{what}: {percent:.2f}%")
     return card.missed
 
 

@@ -73,6 +73,11 @@ class Wait:
         return self.call is Call.INHERITING_MUTEX or any(map(_INHERITING.match, self.stack))
 
     @property
+    def is_for_spinlock(self) -> bool:
+        """One of those that sleep under PREEMPT_RT."""
+        return any(frame.startswith(("schedule_rtlock", "rtlock_slowlock")) for frame in self.stack)
+
+    @property
     def is_for_users_lock(self) -> bool:
         """One that the program took, and so no kernel can spare it."""
         return self.kind is WaitKind.LOCK and bool(self.call or any(map(_IN_USERS_LOCK.match, self.stack)))

@@ -190,6 +190,9 @@ def _blocked(scene: Scene, stretch: Stretch, piece: Slice) -> Iterator[Slice]:
     wait = Wait(stretch.thread, kind, stretch.stack, waker, stretch.call, waking.interrupt if waking else "")
     owner = _owner_of_last_request(scene, piece.end_ns) if kind is WaitKind.DISK else ""
     instrument = piece.instrument or ("its function probes" if kind is WaitKind.PROBE else "")
+    # A thread of ours that waits for a spinlock may hold none, and only be ahead in the same queue.
+    if instrument == stretch.thread.name and wait.is_for_spinlock and piece.waits[-1].is_for_spinlock:
+        instrument = ""
     blocked = replace(
         piece, state=State.BLOCKED, waits=(*piece.waits, wait), note=owner, instrument=instrument
     )

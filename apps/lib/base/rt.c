@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -48,16 +49,28 @@ const char *rt_policy_name(int policy)
 	return policy == SCHED_FIFO ? "fifo" : policy == SCHED_RR ? "rr" : "other";
 }
 
+/* The kernel's sched_attr, which only some C libraries declare. */
+struct schedule {
+	uint32_t size, policy;
+	uint64_t resets_on_fork;
+	int32_t nice, priority;
+	uint64_t runtime, deadline, period;
+};
+
+void rt_take_short_turns(void)
+{
+	struct schedule wanted = { sizeof(wanted), SCHED_OTHER, true, getpriority(PRIO_PROCESS, 0),
+				   .runtime = 100 * US };
+
+	syscall(SYS_sched_setattr, 0, &wanted, 0);
+}
+
 /* A reservation that has just ended still counts, for up to a period. */
 static int reserve(pid_t tid, const struct placement *placement)
 {
-	struct {
-		uint32_t size, policy;
-		uint64_t resets_on_fork;
-		uint32_t nice, priority;
-		uint64_t runtime, deadline, period;
-	} wanted = { sizeof(wanted), SCHED_DEADLINE, true, .runtime = placement->budget_ns,
-		     .deadline = placement->period_ns };
+	struct schedule wanted = { sizeof(wanted), SCHED_DEADLINE, true,
+				   .runtime = placement->budget_ns,
+				   .deadline = placement->period_ns };
 
 	for (int tries = 3; syscall(SYS_sched_setattr, tid, &wanted, 0);) {
 		if (errno != EBUSY || !tries--)

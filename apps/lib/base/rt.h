@@ -31,6 +31,9 @@ const char *rt_policy_name(int policy);
 int rt_set_priority(pid_t tid, const struct placement *placement);
 struct placement rt_granted(pid_t tid);
 
+/* From Linux 6.12, the calling normal thread then gets its share of the CPU as soon as it wakes. */
+void rt_take_short_turns(void);
+
 /* Enters a thread in run.json: as it is now, or as it was said to be. Elsewhere its tid is 0. */
 int rt_enrol(pid_t tid, const char *role, const char *task); /* NULL: it serves every task */
 int rt_enrol_as(pid_t tid, const char *role, const char *task, const char *name, const char *policy,

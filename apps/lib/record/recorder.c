@@ -191,6 +191,9 @@ static void *drain_until_finished(void *unused)
 	rt_wait(&begin);
 	if (!run.start_ns)
 		return unused;
+	/* Its writes take kernel locks, and whoever is next for one waits until it has had the CPU.
+	 */
+	rt_take_short_turns();
 	do {
 		bool busy = drain(false);
 
