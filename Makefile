@@ -17,7 +17,7 @@ demo:
 test:
 	@.ci/setup test
 	$(MAKE) -s -j$$(nproc) apps
-	uv run --frozen pytest -n auto --maxprocesses 4 --dist loadfile $(TESTS)
+	uv run --frozen pytest -n auto --maxprocesses 4 --dist loadfile -m 'not slow' $(TESTS)
 
 # Every benchmark runs, even after a miss.
 bench:
@@ -26,9 +26,10 @@ bench:
 	@missed=0; for bench in $(BENCHES); do \
 		echo "== $$bench"; uv run --frozen python $$bench || missed=1; done; exit $$missed
 
-# The trials that are too long for CI.
+# The tests and trials that are too long for CI.
 TRIALS := verdicts files causes tracer instrument watch
 acceptance:
+	@$(MAKE) -s test TESTS='-m slow'
 	@$(MAKE) -s bench BENCHES='$(wildcard $(TRIALS:%=*/bench/bench_%.py))'
 
 lint:

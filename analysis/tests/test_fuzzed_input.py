@@ -22,6 +22,7 @@ def limit_memory_and_cpu():
     [b" ", b"\t \n", b"1", b"[", b'{"a":', b'"', b",", b"IRQ-0 ", b"T: 0 (", b"\0", b"a\n"],
     ids=repr,
 )
+@pytest.mark.slow
 def test_an_endless_file_is_refused_within_limits(tmp_path, filler):
     """It unpacks to 16 GB. Work that grows with the square of a line would meet the limit on CPU time."""
     piece = gzip.compress(filler * ((16 << 20) // len(filler)), 1)

@@ -21,6 +21,7 @@ engines = ["plain", "other"]
 
 
 @pytest.mark.emulator
+@pytest.mark.slow
 def test_it_goes_through_the_whole_remedy_loop(tmp_path, monkeypatch):
     if not shutil.which("qemu-system-aarch64"):
         pytest.skip("needs qemu-system-arm")
@@ -46,6 +47,7 @@ def test_it_goes_through_the_whole_remedy_loop(tmp_path, monkeypatch):
     assert "is a kept pool" in (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_study_can_bring_its_own_script(study):
     script = (
         (HERE / "new_workload/blinker.sh")

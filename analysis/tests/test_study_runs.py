@@ -20,6 +20,7 @@ from wcrt.targets.board import Board
 from wcrt.targets.connection import Answer
 
 
+@pytest.mark.slow
 def test_odd_words_stay_text_and_lost_connections_are_made_again(study):
     process = study.start()
     assert any(line.startswith("[1/4") for line in process.stdout)
@@ -33,6 +34,7 @@ def test_odd_words_stay_text_and_lost_connections_are_made_again(study):
     assert "never pooled" in study.finish(target="another-pi")[0]
 
 
+@pytest.mark.slow
 def test_a_study_killed_at_any_moment_resumes_and_measures_nothing_twice(study):
     moments = random.Random(1)
     for _ in range(6):
@@ -50,6 +52,7 @@ def test_a_study_killed_at_any_moment_resumes_and_measures_nothing_twice(study):
     assert not list(study.out.glob("runs/.*"))
 
 
+@pytest.mark.slow
 def test_a_run_that_dies_with_the_board_is_kept_and_run_again(study):
     process = study.start(cycles=700)
     study.wait_for_samples()
@@ -82,6 +85,7 @@ def test_the_plan_alone_touches_nothing(study):
     assert not study.out.exists()
 
 
+@pytest.mark.slow
 def test_this_machine_is_a_target_and_changed_settings_are_not_pooled(study):
     output, status = study.finish(target="local")
     assert status == 0, output

@@ -47,6 +47,7 @@ def test_ctrl_c_ends_the_run_on_the_board_and_restores_its_choice(study):
     assert (study.board / "chosen").read_text() == "stock quiet\n"
 
 
+@pytest.mark.slow
 def test_a_board_is_handed_back_as_it_was_even_after_a_kill(study):
     study.add_switch("stock quiet")
     process = study.start(text=ONE_ENGINE, cycles=1000, head='kernels = ["rt"]')
@@ -58,6 +59,7 @@ def test_a_board_is_handed_back_as_it_was_even_after_a_kill(study):
     assert sorted(run.kernel for run in study.runs()) == ["rt", "stock"]
 
 
+@pytest.mark.slow
 def test_a_paused_study_still_holds_its_board(study):
     study.add_switch("stock")
     first = study.start(text=ONE_ENGINE, cycles=1000, head='kernels = ["rt"]')
@@ -71,6 +73,7 @@ def test_a_paused_study_still_holds_its_board(study):
     assert first.wait() == 0
 
 
+@pytest.mark.slow
 def test_a_run_made_on_another_kernel_is_never_stored_as_this_one(study):
     study.add_switch("stock")
     process = study.start(cycles=500, head='kernels = ["rt"]')
@@ -80,6 +83,7 @@ def test_a_run_made_on_another_kernel_is_never_stored_as_this_one(study):
     assert [run.system["before/kernel"] for run in study.runs()] == ["rt\n"] * 4
 
 
+@pytest.mark.slow
 def test_runs_that_were_deleted_are_measured_again(study):
     for _ in range(2):
         assert study.finish(text=ONE_ENGINE)[1] == 0
@@ -98,6 +102,7 @@ def test_what_a_login_prints_and_its_shell_do_not_matter(study, shell):
     assert [run.kernel for run in study.runs()] == [os.uname().release]
 
 
+@pytest.mark.slow
 def test_the_report_is_written_though_nobody_reads_the_output(study):
     process = study.start(text=ONE_ENGINE)
     process.stdout.readline()
@@ -114,6 +119,7 @@ def test_no_file_of_a_study_holds_the_programs_arguments(study, ending):
     assert not [path for path in study.out.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_study_stops_for_a_program_that_does_not_end_and_leaves_it_running(study, ending):
     output, status = study.finish(text=ending("deaf"))
     assert status == 2 and "is left running" in output

@@ -120,7 +120,9 @@ bool survey_add(struct survey *survey, const struct call *call)
 
 void survey_forget_descriptor(struct survey *survey, int descriptor)
 {
-	for (struct call *call = survey->calls + survey->count; call-- > survey->calls;) {
+	for (int i = survey->count; i--;) {
+		struct call *call = &survey->calls[i];
+
 		if (!wait_has_descriptor(call->wait.kind) || call->wait.object != descriptor)
 			continue;
 		if (has_waited(call) || !call->wait.syscall)

@@ -82,6 +82,7 @@ def test_raw_system_calls_serve_where_the_named_ones_are_absent(poor_board, tmp_
     check_waits(poor_board, tmp_path, ["absolute", "timerfd", "deadline", "condition", "poll"])
 
 
+@pytest.mark.slow
 def test_one_command_brings_a_program_with_its_library_and_opens_with_the_verdict(boot_board, tmp_path):
     def wcrt(*words):
         command = [Path(sys.executable).with_name("wcrt"), *words]

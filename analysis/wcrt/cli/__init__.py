@@ -26,7 +26,7 @@ app = typer.Typer(
 app.command()(watch.watch)
 app.command()(study.study)
 app.command()(emulator.emulator)
-app.command(context_settings={"ignore_unknown_options": True})(emulator.cc)
+app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(emulator.cc)
 app.command()(stats.stats)
 app.command()(compare.compare)
 app.command()(explain.explain)

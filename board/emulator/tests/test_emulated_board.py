@@ -71,6 +71,7 @@ def guests_of(pid):
     return [child for child in children if Path(f"/proc/{child}/comm").read_text().startswith("qemu")]
 
 
+@pytest.mark.slow
 def test_a_study_from_a_wheel_is_interrupted_and_resumed(wcrt_from_a_wheel, tmp_path):
     first = wcrt_from_a_wheel(tmp_path)
     assert any(line.startswith("[1/4") for line in first.stdout)
@@ -160,6 +161,7 @@ def test_an_interrupts_priority_is_set_and_restored(board, tmp_path):
     ) == {"50"}
 
 
+@pytest.mark.slow
 def test_a_runaway_task_is_ended_and_does_not_lock_the_user_out(board):
     """On one PREEMPT_RT core it starves the network's interrupt thread."""
     flags = [
@@ -225,6 +227,7 @@ def test_on_the_tasks_own_medium_only_the_counts_are_saved(board, tmp_path):
     assert left.distribution.max_ns > 100_000
 
 
+@pytest.mark.slow
 def test_ctrl_c_in_a_terminal_switches_the_emulator_off():
     keyboard, terminal = pty.openpty()
 

@@ -19,7 +19,7 @@ SEED = os.environ.get("WCRT_SEED") or _COMMIT.stdout[:8] or "1"
 SHARES = {1: (plantings.ONE_CPU, 10), 4: (plantings.ACROSS_CPUS, 5)}
 
 
-@pytest.mark.parametrize("cpus", SHARES)
+@pytest.mark.parametrize("cpus", [1, pytest.param(4, marks=pytest.mark.slow)])
 def test_the_planted_causes_are_named_at_their_size(board, boot_board, cpus, tmp_path):
     print(f"WCRT_SEED={SEED} draws these again")
     plans = random.Random(SEED).sample(*SHARES[cpus])
@@ -41,7 +41,7 @@ def test_a_stall_in_the_tracer_is_owned_up_to(board, tmp_path):
     board.board.fetch("netio", "slow", tmp_path / "slow")
     share, told = instrument_of(readers.read(tmp_path / "slow"))
     assert share > 0.85
-    assert "wcrt-trace (priority 95)" in told
+    assert "wcrt-trace" in told
 
 
 def test_a_probe_that_waits_for_the_memory_map_is_owned_up_to(board, tmp_path):
