@@ -96,9 +96,7 @@ static void begin_handler(const struct event *event)
 	cpus[event->cpu].handler = by_interrupt(irq);
 	if (*irq_names[irq])
 		return;
-	/* The low half of a string's field is where in the event its text lies. */
-	snprintf(irq_names[irq], sizeof(*irq_names), "%s",
-		 event->data + (uint16_t)event_number(event, 1));
+	snprintf(irq_names[irq], sizeof(*irq_names), "%s", event_string(event, 1));
 	is_clock[irq] = strstr(irq_names[irq], "timer");
 }
 

@@ -73,5 +73,11 @@ static inline int64_t event_number(const struct event *event, int field)
 	return number_at(event_text(event, field), event->point->places[field].size);
 }
 
+/* Of a string of any length, the low half of the field is where in the event it lies. */
+static inline const char *event_string(const struct event *event, int field)
+{
+	return event->data + (uint16_t)event_number(event, field);
+}
+
 /* The kernel's longs that follow a field, as a system call's arguments do its number. */
 int64_t event_long_after(const struct event *event, int field, int index);

@@ -270,7 +270,7 @@ static void see_exec(const struct event *event)
 {
 	struct followed *thread = find(event->tid);
 	pid_t tid = thread ? thread->watched.member.tid : event->tid;
-	const char *path = event->data + (uint16_t)event_number(event, 0);
+	const char *path = event_string(event, 0);
 
 	if (thread) {
 		thread->watched.is_left_out |= thread->watched.survey.waits < FEWEST_WAITS;

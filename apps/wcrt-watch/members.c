@@ -64,19 +64,6 @@ static void leave_task(struct watched *thread, int64_t time_ns, bool is_alive)
 	thread->task = NULL;
 }
 
-static void replay(struct watched *thread)
-{
-	const struct survey *survey = &thread->survey;
-
-	for (const struct call *call = survey->calls; call < survey->calls + survey->count;
-	     call++) {
-		jobs_enter(&thread->finder, call);
-		jobs_leave(&thread->finder, call);
-	}
-	if (thread->call.enter_ns)
-		jobs_enter(&thread->finder, &thread->call);
-}
-
 /* A thread may drop its priority as it ends, and we read it a little late. */
 static void read_placement(struct watched *thread)
 {
@@ -113,7 +100,9 @@ static bool judge(struct watched *thread, int least_waits)
 		if (!thread->ended_ns || thread->is_alive)
 			rt_enrol_memory(thread->member.tid);
 		task_enrol(thread->task, &thread->member);
-		replay(thread);
+		survey_replay(&thread->survey, &thread->finder);
+		if (thread->call.enter_ns)
+			jobs_enter(&thread->finder, &thread->call);
 	}
 	survey_clear(&thread->survey);
 	return true;

@@ -37,7 +37,7 @@ void members_add(struct watched *thread);
 void members_enter(struct watched *thread);
 void members_leave(struct watched *thread);
 
-/* It has run another program, or events are missing: nothing that is under way has an end. */
+/* Events are missing: nothing that is under way has an end. */
 void members_interrupt(struct watched *thread, int64_t time_ns);
 
 /* The thread has ended, or the run has. Its memory, from malloc(), is freed in due course. */

@@ -131,6 +131,14 @@ void survey_forget_descriptor(struct survey *survey, int descriptor)
 	}
 }
 
+void survey_replay(const struct survey *survey, struct finder *finder)
+{
+	for (int i = 0; i < survey->count; i++) {
+		jobs_enter(finder, &survey->calls[i]);
+		jobs_leave(finder, &survey->calls[i]);
+	}
+}
+
 void survey_clear(struct survey *survey)
 {
 	free(survey->calls);
@@ -220,11 +228,7 @@ static void find_period(const struct survey *survey, struct pace *pace)
 	int64_t period_ns;
 
 	rehearsal = (struct rehearsal){ .finder = { *pace, rehearse, .seen_from_ns = 1 } };
-	for (const struct call *call = survey->calls; call < survey->calls + survey->count;
-	     call++) {
-		jobs_enter(&rehearsal.finder, call);
-		jobs_leave(&rehearsal.finder, call);
-	}
+	survey_replay(survey, &rehearsal.finder);
 	period_ns = median(gaps);
 	if (period_ns < US || rehearsal.by_others > rehearsal.by_timer / 8 + 1 ||
 	    outliers(gaps, period_ns / 16) > gaps->count / 2)

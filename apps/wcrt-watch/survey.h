@@ -16,6 +16,8 @@ bool survey_add(struct survey *survey, const struct call *call);
 
 /* It was closed, so its number may yet be the wait's. What was read from it was no job. */
 void survey_forget_descriptor(struct survey *survey, int descriptor);
+
+void survey_replay(const struct survey *survey, struct finder *finder);
 void survey_clear(struct survey *survey);
 
 /* Of the waits that `wanted` covers, if given, and that it slept in at least so often. */

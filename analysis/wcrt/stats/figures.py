@@ -62,10 +62,14 @@ def misses(table: Table, deadline_ns: int) -> Misses:
     return found
 
 
+def _is_miss(known: str, status: str | None, deadline_ns: int) -> pl.Expr:
+    return (pl.col(known) > deadline_ns) | (pl.col(status) != 0 if status else False)
+
+
 def _by_floors(table: Table, floor: str, deadline_ns: int, counted: int) -> Misses:
     """A time that is only an upper bound proves no miss."""
     status = table.column_of_kind("status")
-    is_miss = (pl.col(floor) > deadline_ns) | (pl.col(status) != 0 if status else False)
+    is_miss = _is_miss(floor, status, deadline_ns)
     proven = max(
         counted, sum(rows.filter(is_miss).height for rows in table.chunks(*filter(None, (floor, status))))
     )
@@ -108,7 +112,7 @@ def bursts(table: Table, deadline_ns: int) -> Bursts | None:
         return None
     status, thread = table.column_of_kind("status"), table.column_of_kind("thread")
     known = table.column_of_kind("floor") or DURATION
-    is_miss = (pl.col(known) > deadline_ns) | (pl.col(status) != 0 if status else False)
+    is_miss = _is_miss(known, status, deadline_ns)
     stalls = longest = 0
     unfinished: dict[object, int] = {}  # each thread's burst at the end of the last chunk
     for chunk in table.chunks(*filter(None, (known, status, thread))):

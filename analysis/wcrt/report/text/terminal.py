@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from wcrt.diagnosis import can_explain, explain, story
+from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.group import Group, Measurement
 from wcrt.model.run import EMULATED, Finding, Severity, TaskRun
 from wcrt.model.units import counted, format_duration, printable
@@ -189,7 +190,7 @@ def print_tasks(analysis: Analysis) -> None:
                 print_line(sentence, indent=2)
         else:
             print_line(f"No deadline: {name}", "bold")
-        worst = max(group.runs, key=lambda run: run.jobs.distribution.max_at_least_ns or 0)
+        worst = max(group.runs, key=worst_ns)
         plain = f"The worst {group.measures} was {wording.worst_case(group.distribution)}."
         print_line(story.sentence(explain(worst)) if can_explain(worst) else plain, indent=2)
     print_line("")
