@@ -27,16 +27,19 @@ UNIT_TESTS := $(patsubst tests/%.c,%,$(wildcard tests/test_*.c))
 SOURCES := $(wildcard $(addsuffix /*.[ch],$(LAYERS) libwcrt $(PROGRAMS)))
 LIBRARY := $(BUILD)/obj/libapps.a
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)/*.c))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(UNBUILDABLE),$(wildcard $(1)/*.c)))
 
 .PHONY: all unit-tests install
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
+.DEFAULT_GOAL := all
+
+include $(wildcard */app.mk) needs.mk
 
 all: $(addprefix $(BUILD)/,$(PROGRAMS)) $(BUILD)/libwcrt.a $(BUILD)/perf-poll.so
 unit-tests: $(addprefix $(BUILD)/,$(UNIT_TESTS))
 
--include $(wildcard */app.mk) $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/lib/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/lib/*/*.d)
 
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)

@@ -48,7 +48,20 @@ def both(*plants):
 
 
 CLOCK_FELL = system(**{"watch.csv": WATCH + "4,50000,600000,0\n"})
+PI_3_PLUS = record("run.json", host={"board": "Raspberry Pi 3 Model B Plus Rev 1.3"})
+
+
+def firmware(*flags):
+    rows = "".join(f"{n},61000,1400000,0,{flag}\n" for n, flag in enumerate(flags))
+    return system(**{"watch.csv": "uptime_s,temperature_mc,clock_khz,undervoltage,throttled\n" + rows})
+
+
 PLANTS = [
+    ("heat", "invalid", both(PI_3_PLUS, firmware("", ""))),
+    ("throttled", "invalid", firmware(0, 0x80008, 0x80000)),
+    ("throttled", "invalid", firmware(0, 0x40000)),
+    ("under-voltage", "invalid", firmware(0, 0x10000)),
+    ("no-sensor", "doubt", both(PI_3_PLUS, system(**{"watch.csv": ""}))),
     ("under-voltage", "invalid", system(**{"watch.csv": WATCH + "4,50000,1500000,1\n"})),
     ("under-voltage", "invalid", system(**{"after/voltage-log": DROP})),
     ("under-voltage", "invalid", system(**{"after/sensors": "/sys/class/hwmon/hwmon1/in0_lcrit_alarm:1\n"})),
@@ -102,3 +115,9 @@ def test_the_page_puts_a_finding_above_its_figures(run):
     wcrt("compare", run, "-o", run / "report.html")
     page = (run / "report.html").read_text()
     assert page.index("supply voltage") < page.index("100 µs")
+
+
+@pytest.mark.parametrize("plant", [firmware("", ""), both(PI_3_PLUS, firmware(0x50000, 0x50000))])
+def test_warmth_that_slows_nothing_is_no_finding(run, plant):
+    plant(run)
+    assert stats_of(run)["findings"] == []

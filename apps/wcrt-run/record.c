@@ -8,6 +8,7 @@
 #include "load.h"
 #include "notes.h"
 #include "request.h"
+#include "settings.h"
 #include "tracer.h"
 
 static const char *const outcomes[] = { "running", "done", "interrupted", "failed" };
@@ -59,7 +60,7 @@ static void describe(struct json *json, void *outcome)
 	describe_command(json);
 	json_string(json, "probes", probe_levels[request.probes]);
 	json_string(json, "scope", scopes[request.scope]);
-	json_string(json, "governor", request.governor);
+	settings_describe(json);
 	load_describe(json);
 	tracer_describe(json);
 	json_open(inventory = json, "files", '{');

@@ -15,7 +15,9 @@ const char *const probe_levels[] = { "none", "events", "functions", NULL };
 const char *const scopes[] = { "system", "process", NULL };
 const char *const traces[] = { "worst", "all", NULL };
 
-struct request request = { .probes = PROBES_UNSET, .load_seed = 1, .load_duty = 100 };
+struct request request = {
+	.probes = PROBES_UNSET, .load_seed = 1, .load_duty = 100, .idle_latency_ns = -1
+};
 
 static const char *name, *out;
 
@@ -35,6 +37,8 @@ static const struct option_spec options[] = {
 	LIST("line", &request.lines, "N", "probe that line too; may be repeated"),
 	TEXT("governor", &request.governor, "NAME|keep",
 	     "the CPU governor during the run; unset, performance"),
+	DURATION("idle-latency", &request.idle_latency_ns, 0, SECOND,
+		 "bar idle states that take longer to leave; cyclictest holds 0us"),
 	TEXT("perf", &request.perf, "PATH", "which perf to use"),
 	LIST("irq", &request.irqs, "NAME:CPUS[:PRIORITY]",
 	     "move the interrupts whose name holds NAME; may be repeated"),

@@ -20,7 +20,7 @@ struct request {
 
 	/* The user's. */
 	int load, probes, scope, trace;
-	int64_t load_seed, load_duty;
+	int64_t load_seed, load_duty, idle_latency_ns;
 	struct words lines, irqs, events, probed;
 	const char *governor, *perf, *file, *pid, *follow, *export;
 	bool detach, stop, list_lines, dry_run, describe, help;

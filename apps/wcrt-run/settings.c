@@ -13,6 +13,9 @@
 #include "stop.h"
 #include "system.h"
 
+#define IDLE_LIMIT "/dev/cpu_dma_latency"
+#define NO_IDLE_LIMIT_US 2000000000
+
 struct irq_wish {
 	char name[64], cpus[128];
 	int priority;
@@ -20,6 +23,7 @@ struct irq_wish {
 };
 
 static glob_t governors;
+static int32_t idle_limit_us = NO_IDLE_LIMIT_US;
 
 const char *cpufreq_folder(void)
 {
@@ -103,6 +107,9 @@ int settings_check(void)
 	for (int i = 0; i < request.irqs.count; i++)
 		if (read_wish(&wish, request.irqs.items[i]))
 			return -1;
+	if (request.idle_latency_ns >= 0 && access(IDLE_LIMIT, W_OK))
+		return stop_because("cannot open " IDLE_LIMIT
+				    ": %m (run as root, or leave out --idle-latency)");
 	return check_governor();
 }
 
@@ -163,10 +170,32 @@ static int apply_wish(const struct irq_wish *wish, int irq)
 	return stopping() ? -1 : 0;
 }
 
+/* A request lasts as long as its descriptor. Reading gives the strictest of all programs'. */
+static int limit_idle_states(void)
+{
+	int fd = open(IDLE_LIMIT, O_RDWR | O_CLOEXEC);
+	int32_t wanted_us = request.idle_latency_ns / US;
+
+	if (request.idle_latency_ns >= 0 && write(fd, &wanted_us, sizeof(wanted_us)) < 0)
+		return cannot_write(IDLE_LIMIT);
+	if (pread(fd, &idle_limit_us, sizeof(idle_limit_us), 0) < 0)
+		idle_limit_us = NO_IDLE_LIMIT_US;
+	return 0;
+}
+
+void settings_describe(struct json *json)
+{
+	json_string(json, "governor", request.governor);
+	if (idle_limit_us < NO_IDLE_LIMIT_US)
+		json_int(json, "idle_latency_ns", idle_limit_us * US);
+}
+
 int settings_apply(void)
 {
 	struct irq_wish wish;
 
+	if (limit_idle_states())
+		return -1;
 	for (size_t i = 0; strcmp(request.governor, "keep") && i < governors.gl_pathc; i++)
 		if (!change(governors.gl_pathv[i], request.governor))
 			return stop_because("cannot set the CPU governor (pass --governor keep)");

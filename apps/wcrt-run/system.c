@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/klog.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -79,11 +80,12 @@ static void print_config(int fd)
 	struct utsname host;
 	char path[128];
 
-	uname(&host);
-	sprintf(path, "/boot/config-%s.gz", host.release);
-	if (print_file(fd, "/proc/config.gz") || print_file(fd, path))
+	if (print_file(fd, "/proc/config.gz") || print_file(fd, "/boot/config.gz"))
 		return;
-	*strrchr(path, '.') = '\0';
+	uname(&host);
+	sprintf(path, "/lib/modules/%s/config", host.release);
+	if (access(path, R_OK))
+		sprintf(path, "/boot/config-%s", host.release);
 	print_output(fd, (char *[]){ "gzip", "-c", path, NULL });
 }
 
@@ -163,6 +165,22 @@ void system_collect(const char *when)
 		     &(struct fact){ "watch.csv", .path = work_path("watch.csv").text });
 }
 
+/* The firmware slows the cores behind cpufreq's back. Only the vendor's kernel lets us ask it. */
+static bool read_throttling(char *text)
+{
+	enum { GET_THROTTLED = 0x30046, VALUE = 5 };
+	const uint32_t answered = 1u << 31;
+	uint32_t message[] = { 7 * sizeof(uint32_t), 0, GET_THROTTLED, sizeof(uint32_t), 0, 0, 0 };
+	int fd = open("/dev/vcio", O_RDONLY | O_CLOEXEC);
+	bool is_read = fd >= 0 && !ioctl(fd, _IOWR(100, 0, char *), message) &&
+		       message[1] == answered && message[VALUE - 1] & answered;
+
+	if (is_read)
+		sprintf(text, "%" PRIu32, message[VALUE]);
+	close(fd);
+	return is_read;
+}
+
 void system_log_sensors(void)
 {
 	static const char *const patterns[] = {
@@ -172,20 +190,24 @@ void system_log_sensors(void)
 	};
 	static glob_t found[ARRAY_SIZE(patterns)];
 	static int count = -1;
-	char values[ARRAY_SIZE(patterns)][32] = { 0 };
+	static bool has_mailbox;
+	char values[ARRAY_SIZE(patterns)][32] = { 0 }, throttled[16] = "";
 
 	if (count < 0) {
-		count = 0;
+		count = has_mailbox = read_throttling(throttled);
 		for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
 			count += !glob(patterns[i], 0, NULL, &found[i]);
 		if (count)
-			note("watch.csv", "uptime_s,temperature_mc,clock_khz,undervoltage");
+			note("watch.csv",
+			     "uptime_s,temperature_mc,clock_khz,undervoltage,throttled");
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
 		if (found[i].gl_pathc)
 			read_text(found[i].gl_pathv[found[i].gl_pathc - 1], values[i],
 				  sizeof(*values));
+	if (has_mailbox)
+		read_throttling(throttled);
 	if (count)
-		note("watch.csv", "%" PRId64 ",%s,%s,%s", now_ns() / SECOND, values[0], values[1],
-		     values[2]);
+		note("watch.csv", "%" PRId64 ",%s,%s,%s,%s", now_ns() / SECOND, values[0],
+		     values[1], values[2], throttled);
 }

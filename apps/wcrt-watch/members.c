@@ -216,6 +216,17 @@ static void retire(struct watched **link)
 	free(thread);
 }
 
+/* An older namesake that is slower must not lose its number, so its survey is waited for. */
+static bool is_due(const struct watched *thread, int64_t time_ns)
+{
+	for (const struct watched *one = oldest; one != thread; one = one->next)
+		if (!one->task && !one->ended_ns && one->survey.waits &&
+		    one->survey.waits < SURVEY_WAITS && !strcmp(one->name, thread->name) &&
+		    time_ns - one->survey.first_wait_ns < one->survey.waits * SURVEY_NS / 2)
+			return false;
+	return time_ns - thread->survey.first_wait_ns >= SURVEY_NS;
+}
+
 static void review(struct watched *thread, int64_t time_ns)
 {
 	const struct survey *survey = &thread->survey;
@@ -225,7 +236,7 @@ static void review(struct watched *thread, int64_t time_ns)
 		read_placement(thread);
 	if (thread->task && survey->waits >= SURVEY_WAITS && age_ns >= MOVED_NS)
 		judge(thread, SURVEY_WAITS);
-	else if (!thread->task && survey->waits >= SURVEY_WAITS && age_ns >= SURVEY_NS)
+	else if (!thread->task && survey->waits >= SURVEY_WAITS && is_due(thread, time_ns))
 		judge_with_namesakes(thread, SURVEY_WAITS);
 }
 
@@ -244,8 +255,8 @@ static bool may_yet_report(pid_t kernel_tid, int64_t time_ns)
 /* One that ends early waits for its namesakes, or it would take an older one's number. */
 static bool is_over(const struct watched *thread, int64_t time_ns)
 {
-	return thread->ended_ns && (thread->task || thread->survey.waits < FEWEST_WAITS ||
-				    time_ns - thread->survey.first_wait_ns >= SURVEY_NS);
+	return thread->ended_ns &&
+	       (thread->task || thread->survey.waits < FEWEST_WAITS || is_due(thread, time_ns));
 }
 
 void members_review(int64_t time_ns)

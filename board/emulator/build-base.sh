@@ -13,9 +13,9 @@ packages=$packages,libc6-dev,libssl-dev,liburing-dev,libaio-dev,libtiff-dev,libd
 packages=$packages,linux-image-arm64,linux-image-rt-arm64
 programs="usr/bin/busybox usr/sbin/dropbear usr/bin/dropbearconvert usr/sbin/mke2fs usr/bin/perf usr/bin/cyclictest"
 libraries="libcrypto.so.3 liburing.so.2 libaio.so.1t64 libtiff.so.6 libtraceevent.so.1 libstdc++.so.6"
-modules="virtio_net crc32c_generic ext4 null_blk vcan can_raw"
 
 lib=usr/lib/aarch64-linux-gnu
+here=$(dirname "$(readlink -f "$0")")
 mkdir -p "$1"
 cd "$1"
 
@@ -62,29 +62,12 @@ make_root() {
 	archive root
 }
 
-# Unpacks a module and lists it in /etc/modules after those that it depends on.
-add_module() {
-	[ ! -e "$into/modules/$1.ko" ] || return 0
-	found=$(find "sysroot/usr/lib/modules/$release" -name "$(echo "$1" | tr _- '??').ko.xz" | head -n 1)
-	[ -n "$found" ] || return 0 # built in
-	xz -dc "$found" >"$into/modules/$1.ko"
-	for needed in $(tr '\0' '\n' <"$into/modules/$1.ko" | sed -n 's/^depends=//p' | tr , ' '); do
-		add_module "$needed"
-	done
-	echo "$1" >>"$into/etc/modules"
-}
-
 # make_kernel NAME IMAGE
 make_kernel() {
 	release=${2##*/vmlinuz-}
-	into=$1/modules
-	mkdir -p "$into/modules" "$into/etc" "$into/boot"
-	mv "$2" "$1/Image"
-	gzip -c "sysroot/boot/config-$release" >"$into/boot/config-$release.gz"
-	for module in $modules; do
-		add_module "$module"
-	done
-	archive "$into"
+	mv "sysroot/boot/config-$release" "sysroot/usr/lib/modules/$release/.config"
+	sh "$here/pack-kernel.sh" "$2" "sysroot/usr/lib/modules/$release" "$1"
+	rm "$2"
 }
 
 extract_debian

@@ -70,16 +70,18 @@ def test_threads_of_one_name_are_told_apart_by_their_periods(watch):
     script = """
 import threading, time
 def loop(period):
+    with open("/proc/thread-self/comm", "w") as name:
+        name.write("loop")
     for _ in range(12):
         time.sleep(period)
-for period in (0.1, 0.05, 0.1):
+for period in (0.2, 0.05, 0.2):
     threading.Thread(target=loop, args=(period,)).start()
 """
-    wishes = ["--period=python3#1=100ms", "--deadline=python3=3s", "--deadline=python3#2=2s"]
+    wishes = ["--period=loop#1=200ms", "--deadline=loop=3s", "--deadline=loop#2=2s"]
     tasks, _ = watch(*wishes, "--", "sh", "-c", f"{PYTHON} -c '{script}'; true")
-    assert tasks["python3#1"].jobs.period_ns == 100_000_000
-    assert [tasks[f"python3#{n}"].deadline_ns for n in (1, 2)] == [3_000_000_000, 2_000_000_000]
-    assert len(tasks["python3#2"].threads("task")) == 1
+    assert tasks["loop#1"].jobs.period_ns == 200_000_000
+    assert [tasks[f"loop#{n}"].deadline_ns for n in (1, 2)] == [3_000_000_000, 2_000_000_000]
+    assert [len(tasks[f"loop#{n}"].threads("task")) for n in (1, 2)] == [2, 1]
 
 
 def test_the_user_can_choose_the_wait(watch):

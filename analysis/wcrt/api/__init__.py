@@ -88,17 +88,21 @@ def run_study(
     remedies: bool | None = None,
     cpus: int = 1,
     ssh_config: AnyPath | None = None,
-    probes_dir: str = "probes",
+    probes_dir: str | None = None,
+    kernels: Sequence[str] = (),
+    yes: bool = False,
 ) -> Comparison:
     """As `wcrt study`: it measures what is left to measure, and writes the report."""
     from wcrt.study import definition, stages
-    from wcrt.targets.kinds import TargetOptions
+    from wcrt.targets.target import TargetOptions
 
     name = os.fspath(study)
     folder = Path(output or Path("out", Path(name).stem))
-    options = TargetOptions(Path(ssh_config) if ssh_config else None, probes_dir, cpus)
+    options = TargetOptions(Path(ssh_config) if ssh_config else None, probes_dir, cpus, yes=yes)
     command = shlex.join(["wcrt", "study", name, "--target", target, "-o", str(folder), *["--quick"] * quick])
-    request = stages.Request(target, options, folder, command, quick=quick, remedies=remedies)
+    request = stages.Request(
+        target, options, folder, command, quick=quick, remedies=remedies, kernels=kernels
+    )
     return Comparison(stages.run_study(definition.load(definition.locate(name)), request))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from wcrt.changes.offer import Offer, OfferedRemedy
 from wcrt.diagnosis import explain
 from wcrt.diagnosis.rules import Remedy
-from wcrt.model.boot import Boot
+from wcrt.model.boot import OWN, Boot
 from wcrt.model.run import TaskRun
 
 
@@ -38,12 +38,17 @@ def _changes(run: TaskRun, remedy: OfferedRemedy, boot: Boot, kernels: Sequence[
     if remedy.kind == Remedy.OTHER_KERNEL:
         # The causes that name this remedy are those that more preemption cures.
         for kernel in kernels if "PREEMPT_RT" not in host.version else ():
-            if kernel != boot.kernel:
+            if kernel not in (boot.kernel, OWN):
                 yield Change(
                     remedy.title.replace("{kernel}", kernel), remedy.options, replace(boot, kernel=kernel)
                 )
     elif remedy.kind == Remedy.ISOLATED_CPU:
-        if (last := (host.cpus or 1) - 1) and len(kernels) > 1 and boot.isolate is None:
+        if (
+            (last := (host.cpus or 1) - 1)
+            and len(kernels) > 1
+            and boot.isolate is None
+            and boot.kernel != OWN
+        ):
             options = {name: value.replace("{isolated}", str(last)) for name, value in remedy.options.items()}
             yield Change(remedy.title, options, replace(boot, isolate=last))
     elif not _is_already_so(run, remedy.options):

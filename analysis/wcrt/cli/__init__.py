@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from wcrt.cli import check, compare, emulator, explain, stats, study, watch
+from wcrt.cli import check, compare, emulator, explain, host, stats, study, watch
 from wcrt.cli.options import Exit
 from wcrt.model.errors import WcrtError
 from wcrt.model.units import printable
@@ -31,6 +31,8 @@ app.command()(stats.stats)
 app.command()(compare.compare)
 app.command()(explain.explain)
 app.command()(check.check)
+app.command()(host.doctor)
+app.command()(host.uninstall)
 
 
 def _print_version(wanted: bool) -> None:

@@ -17,7 +17,23 @@ SshConfig = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Passed to ssh as -F.", rich_help_panel=_BOARD)
 ]
 ProbesDir = Annotated[
-    str, typer.Option(metavar="PATH", help="Where the host keeps the probe scripts.", rich_help_panel=_BOARD)
+    str | None,
+    typer.Option(
+        metavar="PATH", help="Use the probe scripts of a checkout on the host.", rich_help_panel=_BOARD
+    ),
+]
+Yes = Annotated[
+    bool,
+    typer.Option("--yes", "-y", help="Install packages and reboot without asking.", rich_help_panel=_BOARD),
+]
+Kernels = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--kernel",
+        metavar="NAME[=PATH]",
+        help="Keep to this kernel; or with a path, add your own build. May be repeated.",
+        rich_help_panel=_BOARD,
+    ),
 ]
 Patience = Annotated[
     str, typer.Option(metavar="TIME", help="How long a board may stay away.", rich_help_panel=_BOARD)
@@ -48,7 +64,9 @@ def study(
     ] = None,
     plan_only: PlanOnly = False,
     ssh_config: SshConfig = None,
-    probes_dir: ProbesDir = "probes",
+    kernel: Kernels = None,
+    yes: Yes = False,
+    probes_dir: ProbesDir = None,
     patience: Patience = "5min",
     take_over: TakeOver = False,
     cpus: Cpus = 1,
@@ -56,7 +74,7 @@ def study(
 ) -> None:
     """Boot each kernel, run the probes, bring the runs back and write the report. Run it again to resume."""
     from wcrt.study import definition, stages
-    from wcrt.targets.kinds import TargetOptions
+    from wcrt.targets.target import TargetOptions
 
     end_on_signals()
     defined = definition.load(definition.locate(name))
@@ -64,11 +82,14 @@ def study(
         defined,
         stages.Request(
             target=target,
-            options=TargetOptions(ssh_config, probes_dir, cpus, parse_duration(patience) / SECOND, take_over),
+            options=TargetOptions(
+                ssh_config, probes_dir, cpus, parse_duration(patience) / SECOND, take_over, yes
+            ),
             folder=output or Path("out", Path(name).stem),
             command=shlex.join(["wcrt", *sys.argv[1:]]),
             quick=quick,
             overwrite=overwrite,
             remedies=remedies,
+            kernels=kernel or (),
         ),
     )

@@ -9,7 +9,7 @@ import typer
 
 from wcrt.cli.emulator import Cpus, end_on_signals
 from wcrt.cli.options import Exit, Overwrite
-from wcrt.cli.study import Patience, PlanOnly, ProbesDir, SshConfig, TakeOver, Target
+from wcrt.cli.study import Kernels, Patience, PlanOnly, ProbesDir, SshConfig, TakeOver, Target, Yes
 from wcrt.model.units import SECOND, parse_duration
 
 _THREADS, _RUNS, _PROGRAM = "Its threads", "The runs", "The program"
@@ -48,9 +48,11 @@ def watch(
         str | None, _option("TIME", _RUNS, "Of each. Unset, 4min; on the emulator, 2s.")
     ] = None,
     repeats: Annotated[int, typer.Option(min=1, max=1000, help="On each kernel.", rich_help_panel=_RUNS)] = 3,
-    kernel: Annotated[list[str] | None, _option("NAME", _RUNS, "Unset, each of the target's.")] = None,
     load: Annotated[list[str] | None, _option("KIND", _RUNS, "Unset, mixed.")] = None,
     priority: Annotated[int | None, _option("N", _PROGRAM, "Start it under SCHED_FIFO.")] = None,
+    user: Annotated[
+        str | None, _option("NAME", _PROGRAM, "Start it as this user. Unset, the one you log in as.")
+    ] = None,
     copy: Annotated[
         list[Path] | None,
         _option("FILE", _PROGRAM, "Copy this too. In its arguments, {copied} is the folder."),
@@ -60,7 +62,9 @@ def watch(
     ] = None,
     plan_only: PlanOnly = False,
     ssh_config: SshConfig = None,
-    probes_dir: ProbesDir = "probes",
+    kernel: Kernels = None,
+    yes: Yes = False,
+    probes_dir: ProbesDir = None,
     patience: Patience = "5min",
     take_over: TakeOver = False,
     cpus: Cpus = 1,
@@ -72,10 +76,11 @@ def watch(
     from wcrt.stats.verdict import overall
     from wcrt.study import definition, stages
     from wcrt.targets import shipping
-    from wcrt.targets.kinds import TargetOptions, find_target
+    from wcrt.targets.kinds import find_target
+    from wcrt.targets.target import TargetOptions
 
     end_on_signals()
-    options = TargetOptions(ssh_config, probes_dir, cpus, parse_duration(patience) / SECOND, take_over)
+    options = TargetOptions(ssh_config, probes_dir, cpus, parse_duration(patience) / SECOND, take_over, yes)
     folder = output or Path("out", Path(command[0]).name)
     board = find_target(target, folder, options, print)
     shipment = shipping.prepare(board, command, copy or [], libraries or [], print)
@@ -84,7 +89,6 @@ def watch(
         {
             "name": Path(command[0]).name,
             "repeats": repeats,
-            "kernels": kernel,
             "loads": load or ["mixed"],
             "workloads": [
                 {
@@ -98,6 +102,7 @@ def watch(
                     "options": {
                         "duration": duration or ("2s" if board.is_emulated else "4min"),
                         "priority": priority or False,
+                        "user": user or False,
                         "libraries": shipment.has_libraries and "{copied}/",
                     },
                     "emulator": {"load-duty": 15},
@@ -111,7 +116,12 @@ def watch(
         else ["watch", "--"]
     )
     request = stages.Request(
-        target, options, folder, shlex.join(["wcrt", *ours, *concealed(command)]), overwrite=overwrite
+        target,
+        options,
+        folder,
+        shlex.join(["wcrt", *ours, *concealed(command)]),
+        overwrite=overwrite,
+        kernels=kernel or (),
     )
     if plan_only:
         stages.show_plan(study, request)

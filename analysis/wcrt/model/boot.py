@@ -3,6 +3,9 @@
 import re
 from dataclasses import dataclass
 
+OWN = "own"
+"""The name for a host's own way of booting, where every other is a trial."""
+
 _ADDED = re.compile(r"(?:wcrt\.kernel=\S+(?: preempt=\S+)?|wcrt\.time=\S+)(.*)")
 _ISOLATION = re.compile(r"isolcpus=\S*managed_irq\S*,(\d+) nohz_full=\1 irqaffinity=\S+")
 

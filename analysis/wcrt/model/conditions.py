@@ -11,6 +11,8 @@ from wcrt.model.units import format_duration, parse_duration
 
 Traits = tuple[tuple[str, str], ...]
 
+IDLE_LIMIT = "idle latency limit"
+
 _NO_CONDITIONS = {
     *("out", "pid", "seed", "spool", "stalls", "progress", "overwrite", "keep_args"),
     *("save_every_ns", "kill_after_ns", "program", "function", "dry_run"),
@@ -58,6 +60,7 @@ def stated(
     load, declared = probe.load if probe else None, manifest.tasks.get(task)
     function = declared and declared.function
     irqs = re.findall(r"\0--irq[=\0]([^\0]*)", "\0".join(own).partition("\0--\0")[0])
+    idle_ns = probe.idle_latency_ns if probe else manifest.facts.get("idle_latency_ns")
     return Conditions(
         work=(
             ("workload", manifest.workload),
@@ -71,6 +74,7 @@ def stated(
         tuning=_given(
             **{"kernel command line": " ".join(system.get("before/cmdline", "").split())},
             governor=(probe and probe.governor) or "keep",
+            **{IDLE_LIMIT: isinstance(idle_ns, int) and format_duration(idle_ns)},
         ),
         kernel=_given(
             **{"kernel name": (study and study.kernel) or system.get("before/kernel", "").strip()},

@@ -21,6 +21,7 @@ class Host(Record):
     time: str = "real"
     machine: str = ""
     cpus: int | None = None
+    page_size: Count | None = None
     release: str = ""
     version: str = ""
     boot_id: str = ""
@@ -156,6 +157,8 @@ class Probe(Record):
     scope: str = ""
     load: Load = Field(default_factory=Load)
     governor: str | None = None
+    idle_latency_ns: Count | None = None
+    """The strictest request to /dev/cpu_dma_latency, if there was any."""
     events: tuple[str, ...] = ()
     missing_events: tuple[str, ...] = ()
     functions: tuple[ProbedFunction, ...] = ()

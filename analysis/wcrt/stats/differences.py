@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from wcrt.model.conditions import IDLE_LIMIT
 from wcrt.model.group import Measurement, partition, unique
 from wcrt.model.run import TaskRun
 
@@ -54,7 +55,9 @@ def _traits(run: TaskRun, options: Sequence[str]) -> dict[str, str]:
     stated = run.conditions.traits
     traits = {
         **(dict.fromkeys(options, "not set") if run.manifest.options else {}),
+        IDLE_LIMIT: "none" if run.probe else "",
         **stated,
+        "page size": f"{page_size >> 10} KB" if (page_size := run.manifest.host.page_size) else "",
         "kernel name": "",
         "clock": stated.get("clock", "") if run.manifest.host.release else "",
         "probes": run.probe.probes if run.probe else "",

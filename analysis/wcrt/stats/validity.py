@@ -12,7 +12,7 @@ from wcrt.diagnosis.walk import State
 from wcrt.model.errors import WcrtError
 from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.units import counted, format_duration
-from wcrt.stats import unseen
+from wcrt.stats import sensors, unseen
 from wcrt.stats.figures import failures
 from wcrt.stats.functions import damaged_windows
 from wcrt.stats.saves import overlap
@@ -26,8 +26,6 @@ _IS_A_RESULT = "That is a result: no deadline is met until you know its cause an
 _NEVER_ENDED = (
     f"it never ended, so the board hung or restarted, or it was killed or is still running. {_IS_A_RESULT}"
 )
-_THROTTLES_AT_MC = 80_000
-_STEADY_CLOCK = 0.95
 _INSTRUMENT_SHARE = 0.05
 _REAL_TIME = ("fifo", "rr")
 _TASK = re.compile(r"^ *+(\d{1,9}) ++(\S++) ++(\d{1,3}) ++\S++ ++([^\r\n]*)", re.MULTILINE)
@@ -42,9 +40,7 @@ def findings(run: TaskRun) -> list[Finding]:
         _other_tables,
         unseen.warnings,
         unseen.jobs_found,
-        _voltage,
-        _heat,
-        _clock,
+        sensors.findings,
         _priority,
         _rivals,
         _load,
@@ -131,48 +127,6 @@ def _other_tables(run: TaskRun) -> Iterator[Finding]:
             yield Finding("damaged", INVALID, message)
         if table.totals.lost:
             yield Finding("lost-samples", DOUBT, f"{table.totals.lost:,} of its {table.name} were not kept.")
-
-
-def _watched(run: TaskRun, column: str) -> list[int]:
-    header, *rows = (line.split(",") for line in run.system.get("watch.csv", "").split("\n"))
-    cells = (row[header.index(column)] for row in rows[:-1] if column in header and len(row) == len(header))
-    return [int(cell) for cell in cells if re.fullmatch(r"-?[0-9]{1,12}", cell)]
-
-
-def _sensed(run: TaskRun, name: str) -> list[str]:
-    """What the sensors whose file is called `name` read, before and after."""
-    text = "\n".join(run.system.get(f"{when}/sensors", "") for when in ("before", "after"))
-    return re.findall(rf"/{name}:(\S{{1,20}})$", text, re.MULTILINE)
-
-
-def _voltage(run: TaskRun) -> Iterator[Finding]:
-    before, after = (
-        {line for line in run.system.get(f"{when}/voltage-log", "").lower().splitlines() if "under" in line}
-        for when in ("before", "after")
-    )
-    if after - before or any(_watched(run, "undervoltage")) or "1" in _sensed(run, "in0_lcrit_alarm"):
-        message = "The supply voltage dropped during the run, which slows a Pi: use a stronger supply."
-        yield Finding("under-voltage", INVALID, message)
-    elif before:
-        yield Finding("under-voltage", DOUBT, "The supply voltage had dropped earlier in this boot.")
-
-
-def _heat(run: TaskRun) -> Iterator[Finding]:
-    sensed = [int(value) for value in _sensed(run, "temp") if value.isdecimal()]
-    if (hottest := max([0, *sensed, *_watched(run, "temperature_mc")])) >= _THROTTLES_AT_MC:
-        yield Finding(
-            "heat", INVALID, f"The CPU reached {hottest / 1000:.0f} °C; a Pi slows down from 80 °C."
-        )
-
-
-def _clock(run: TaskRun) -> Iterator[Finding]:
-    clocks = _watched(run, "clock_khz")
-    if clocks and min(clocks) < _STEADY_CLOCK * max(clocks):
-        was_to_hold = run.probe is not None and run.probe.governor == "performance"
-        message = (
-            f"The CPU's clock moved between {min(clocks) / 1000:,.0f} and {max(clocks) / 1000:,.0f} MHz."
-        )
-        yield Finding("clock", INVALID if was_to_hold else DOUBT, message)
 
 
 def _priority(run: TaskRun) -> Iterator[Finding]:

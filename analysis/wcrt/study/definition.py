@@ -96,6 +96,7 @@ class Tuning(_Table):
     cmdline: str = ""
     isolate: Annotated[int, Field(ge=0)] | None = None
     governor: str | None = None
+    idle_latency: str | None = None
     irqs: list[Interrupt] = []
 
 
@@ -103,6 +104,8 @@ class Workload(_Table):
     script: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.+-]*$|(^|/)[A-Za-z0-9][\w.+-]*\.sh$")]
     """One of the board's by name, or the path of the study's own."""
     label: str | None = None
+    optional: bool = False
+    """Left out, and not refused, where the target cannot probe functions."""
     engines: Names | None = None
     probes: Literal["none", "events", "functions"] | None = None
     events: Names | None = None
@@ -121,6 +124,20 @@ class Workload(_Table):
         return self.script.endswith(".sh")
 
     @property
+    def probes_functions(self) -> bool:
+        flags = {*self.options, *(flag[2:].partition("=")[0] for flag in self.flags)}
+        return bool(self.probes == "functions" or self.probe or flags & {"function", "line", "probe"})
+
+    @property
+    def uses(self) -> set[str]:
+        """What the target must have for it."""
+        kinds = {
+            "traces": self.probes != "none" or self.name == "watch",
+            "functions": self.probes == "functions",
+        }
+        return {self.name, *(kind for kind, is_used in kinds.items() if is_used)}
+
+    @property
     def name(self) -> str:
         return Path(self.script).name.removesuffix(".sh")
 
@@ -132,6 +149,7 @@ class Study(_Table):
     kernels: Names | None = None
     loads: Names = ["none"]
     governor: str | None = None
+    idle_latency: str | None = None
     remedies: bool = False
     unlike_variants: bool = False
     tunings: dict[str, Tuning] = {}

@@ -12,13 +12,14 @@ from pathlib import Path
 
 from wcrt.changes.offer import Offer
 from wcrt.model.arguments import concealed
-from wcrt.model.boot import Boot
+from wcrt.model.boot import OWN, Boot
 from wcrt.model.errors import WcrtError
 from wcrt.model.records import Order
 from wcrt.model.run import TaskRun
 from wcrt.model.units import parse_duration
 from wcrt.study.definition import Study, Tuning, Value, Workload
 from wcrt.targets.board import Script
+from wcrt.targets.builds import Build
 
 MOST_RUNS = 10_000
 
@@ -120,7 +121,10 @@ def make_plan(
     *,
     quick: bool = False,
     emulated: bool = False,
+    builds: Sequence[Build] = (),
 ) -> list[Job]:
+    if study.kernels == [OWN] and len(kernels) == 1:
+        study = study.model_copy(update={"kernels": None})
     if unknown := [kernel for kernel in study.kernels or [] if kernel not in kernels]:
         raise WcrtError(f"the target has no kernel '{unknown[0]}' (it has: {', '.join(kernels)})")
     every = (
@@ -137,7 +141,14 @@ def make_plan(
             _axes(study, workload, offers[script_of(workload)], quick, emulated),
         )
     )
-    jobs = list(itertools.islice(every, MOST_RUNS + 1))
+    jobs = [
+        replace(job, copied=(*job.copied, *(one.digest for one in builds if one.name == job.boot.kernel)))
+        for job in itertools.islice(every, MOST_RUNS + 1)
+    ]
+    if tuned := [job for job in jobs if job.boot.kernel == OWN and job.boot != Boot(OWN)]:
+        raise WcrtError(
+            f"the tuning '{tuned[0].tuning}' changes the boot, and '{OWN}' boots as it is (use stock)"
+        )
     if len(jobs) > MOST_RUNS:
         raise WcrtError(f"the study comes to more than {MOST_RUNS:,} runs (shorten its lists, or split it)")
     if len({(job.label, job.repeat) for job in jobs}) < len(jobs):
@@ -195,6 +206,8 @@ def _jobs(
     shared: dict[str, Value] = {"probes": workload.probes or "events"}
     if governor := tuning.governor or study.governor:
         shared["governor"] = governor
+    if idle_latency := tuning.idle_latency or study.idle_latency:
+        shared["idle-latency"] = idle_latency
     if tuning.isolate is not None:
         shared["cpu"] = tuning.isolate
     copied = tuple(hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in workload.copies)

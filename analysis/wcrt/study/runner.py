@@ -13,7 +13,7 @@ from wcrt.study.plan import Job
 from wcrt.study.progress import Display, RunLine
 from wcrt.study.store import Store
 from wcrt.targets.board import Board, Outcome
-from wcrt.targets.kinds import Target
+from wcrt.targets.target import Target
 
 _RESTARTS_ALLOWED = 2
 _LINGERS = re.compile(r"Waiting for (.*) to end, for (\d+) s")

@@ -8,6 +8,7 @@ from pathlib import Path
 from wcrt import builtin, readers, report
 from wcrt.changes.offer import Offer
 from wcrt.changes.remedies import changes_for
+from wcrt.model.errors import WcrtError
 from wcrt.model.group import unique
 from wcrt.model.records import StudyRecord
 from wcrt.model.run import TaskRun
@@ -21,7 +22,10 @@ from wcrt.study.remedy_jobs import stage_jobs, worst_case
 from wcrt.study.runner import Runner
 from wcrt.study.store import Store, open_store
 from wcrt.targets.board import Script
-from wcrt.targets.kinds import Target, TargetOptions, find_target
+from wcrt.targets.builds import Build
+from wcrt.targets.kinds import find_target
+from wcrt.targets.survey import NO_FUNCTION_PROBES
+from wcrt.targets.target import Needs, Say, Target, TargetOptions
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Request:
     remedies: bool | None = None
     """None to do as the study says."""
     overwrite: bool = False
+    kernels: Sequence[str] = ()
+    """Each a NAME to keep to, or a NAME=PATH to add."""
 
 
 @dataclass(frozen=True)
@@ -69,19 +75,20 @@ class Bench:
 
 
 def show_plan(study: Study, request: Request) -> None:
-    bench, jobs = _prepare(study, request)
+    bench, jobs = _prepare(study, request, measures=False)
     bench.show(jobs)
 
 
 def run_study(
     study: Study, request: Request, summarise: Callable[[Analysis], None] = report.print_table
 ) -> Analysis:
-    bench, jobs = _prepare(study, request)
-    target, say, page = bench.target, bench.display.say, request.folder / "report.html"
+    page = request.folder / "report.html"
     report.check_output(page, overwrite=request.overwrite)
+    bench, jobs = _prepare(study, request, measures=True)
+    target, say = bench.target, bench.display.say
     with (
         open_store(request.folder, bench.store.record, target.cpus) as store,
-        target.held(request.folder, say),
+        target.held(),
     ):
         bench = replace(bench, store=store)
         measured = bench.measure(jobs)
@@ -100,13 +107,37 @@ def _tries_remedies(study: Study, request: Request) -> bool:
     return study.remedies if request.remedies is None else request.remedies
 
 
-def _prepare(study: Study, request: Request) -> tuple[Bench, list[Job]]:
+def _fitted(study: Study, request: Request, target: Target, say: Say) -> tuple[Study, list[Build]]:
+    """With the kernels of the command line, and without what is optional and cannot run."""
+    builds = [Build.parse(text) for text in request.kernels if "=" in text]
+    added = [build.name for build in builds]
+    if len(set(added)) < len(added):
+        raise WcrtError("two kernels have the same name (give each --kernel its own)")
+    named = [text for text in request.kernels if "=" not in text] or study.kernels
+    probing = [one for one in study.workloads if one.probes_functions]
+    lacking = probing if probing and not builds and not target.can_probe_functions() else []
+    for workload in lacking:
+        label = workload.label or workload.name
+        if not workload.optional or lacking == study.workloads:
+            raise WcrtError(f"{label}: {target.name} cannot probe functions ({NO_FUNCTION_PROBES})")
+        say(f"Leaving out {label}: {target.name} cannot probe functions.")
+    workloads = [one for one in study.workloads if one not in lacking]
+    return study.model_copy(
+        update={"workloads": workloads, "kernels": named and unique([*named, *added])}
+    ), builds
+
+
+def _prepare(study: Study, request: Request, *, measures: bool) -> tuple[Bench, list[Job]]:
     """The plan, with a store that may only be read."""
     display = Display()
     target = find_target(request.target, request.folder, request.options, display.say)
-    kernels, scripts = target.kernels(), unique(map(script_of, study.workloads))
+    study, builds = _fitted(study, request, target, display.say)
+    uses = frozenset(use for workload in study.workloads for use in workload.uses)
+    target.prepare(Needs(uses, study.kernels, builds, _tries_remedies(study, request), measures))
+    kernels = unique([*target.kernels(), *(build.name for build in builds)])
+    scripts = unique(map(script_of, study.workloads))
     offers = dict(zip(scripts, target.describe(scripts), strict=True))
-    jobs = make_plan(study, kernels, offers, quick=request.quick, emulated=target.is_emulated)
+    jobs = make_plan(study, kernels, offers, quick=request.quick, emulated=target.is_emulated, builds=builds)
     record = StudyRecord(
         study=study.name,
         command=request.command,

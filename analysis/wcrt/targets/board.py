@@ -11,9 +11,10 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from wcrt.changes.offer import Offer
-from wcrt.model.boot import Boot
+from wcrt.model.boot import OWN, Boot
 from wcrt.model.errors import WcrtError
 from wcrt.targets import transfer
+from wcrt.targets.builds import Build
 from wcrt.targets.connection import Answer, Connection, ConnectionLostError
 
 T = TypeVar("T")
@@ -53,7 +54,10 @@ class Board:
         check_alive: Callable[[], None] = lambda: None,
         booted: Boot | None = None,
     ) -> None:
-        self.connection = connection
+        self.connection = self.login = connection
+        """The first may come to be root's. The second stays the user's."""
+        self.probes = probes
+        self.reboot_words: Sequence[str] = ("reboot",)
         self.booted = booted
         """What we know to be running. None until we have chosen it ourselves."""
         self.earlier: Boot | None = None
@@ -66,13 +70,16 @@ class Board:
         self._chosen: Boot | None = None
         self._rebooted_as = ""
         self._stayed_away = False
-        self._probes = probes
         self._patience_s = patience_s
         self._check_alive = check_alive
 
-    def run(self, *words: str) -> str:
-        """For commands that may be repeated. Returns the output."""
-        answer = self._persist(lambda: self.connection.run(*words))
+    def attempt(self, *words: str, as_user: bool = False) -> Answer:
+        """For commands that may be repeated."""
+        return self._persist(lambda: (self.login if as_user else self.connection).run(*words))
+
+    def run(self, *words: str, as_user: bool = False) -> str:
+        """Returns the output."""
+        answer = self.attempt(*words, as_user=as_user)
         if answer.status:
             raise WcrtError(f"{words[0]} failed on {self.connection.target}: {answer.last_words}")
         return answer.output
@@ -104,7 +111,7 @@ class Board:
         )
 
     def _switcher(self, *words: str) -> Answer | None:
-        answer = self._persist(lambda: self.connection.run("wcrt-kernel", *words))
+        answer = self.attempt("wcrt-kernel", *words)
         return None if answer.status == _NOT_FOUND else answer
 
     def kernels(self) -> list[str]:
@@ -138,12 +145,14 @@ class Board:
 
     def is_busy(self) -> bool:
         """Whether a probe script is running."""
-        return not self._persist(lambda: self.connection.run("sh", "-c", _IS_BUSY)).status
+        return not self.attempt("sh", "-c", _IS_BUSY).status
 
     def boot(self, wanted: Boot) -> None:
         self.check_held()
         if self._rebooted_as and self._rebooted_as != self.run("cat", _BOOT_ID):
             self.booted = None
+        if self.booted is None and wanted == Boot(OWN) == self._running():
+            self.booted = wanted
         if self.booted == wanted:
             return
         if self.is_busy():
@@ -166,19 +175,25 @@ class Board:
             return
         if self._chosen not in (None, earlier):
             say(f"Waiting for {name}, to restore its choice of kernel. Ctrl-C gives that up.")
-        if self._chosen or self.choice() != earlier:
+        if self._chosen or earlier.kernel == OWN or self.choice() != earlier:
             self._choose(earlier)
-        if not self._rebooted_as or self.booted == earlier:
+        if earlier.kernel == OWN and reboot:  # a study that was killed may have left it in a trial
+            self.booted = self._running()
+        elif not self._rebooted_as:
+            return
+        if self.booted == earlier:
             return
         if reboot:
             say(f"Rebooting {name} into its earlier choice: {' '.join(earlier.arguments)}.")
             self.boot(earlier)
+        elif earlier.kernel == OWN:
+            say(f"In a few minutes {name} returns to its own kernel by itself, unless a study goes on.")
         else:
             say(f"At its next reboot {name} returns to its earlier choice: {' '.join(earlier.arguments)}.")
 
     def forget_boot(self) -> None:
         """After a restart that we did not ask for, anything may be running."""
-        if self.connection.ssh and self._switcher("list"):
+        if self.connection.ssh and self.switches:
             self.booted = None
 
     def _choose(self, wanted: Boot) -> None:
@@ -196,7 +211,7 @@ class Board:
 
         def new_boot() -> str:
             if (now := self.connection.run("cat", _BOOT_ID).output) in (old, ""):
-                self.connection.run("reboot")
+                self.connection.run(*self.reboot_words)
                 time.sleep(_RETRY_S)
                 raise ConnectionLostError("it does not reboot")
             return now
@@ -207,6 +222,11 @@ class Board:
         """The Pi's firmware falls back to another kernel in silence."""
         current = self._switcher("current") if self.connection.ssh else None
         running = current.output.strip() if current else wanted.kernel
+        if running == OWN != wanted.kernel:
+            raise WcrtError(
+                f"the trial of '{' '.join(wanted.arguments)}' did not come up, and the board is back "
+                "on its own kernel (watch a trial on its screen or serial console; or leave it out)"
+            )
         if running != wanted.kernel:
             raise WcrtError(
                 f"the board booted '{running}', not '{wanted.kernel}' (check that kernel's files on the card)"
@@ -220,19 +240,32 @@ class Board:
 
         def send() -> Answer:
             with file.open("rb") as content:
-                return self.connection.run("dd", f"of={copy}", "bs=65536", stdin=content)
+                return self.login.run("dd", f"of={copy}", "bs=65536", stdin=content)
 
-        self.run("mkdir", "-p", "-m", "700", folder)
+        self.run("mkdir", "-p", "-m", "700", folder, as_user=True)
         if (answer := self._persist(send)).status:
             raise WcrtError(f"cannot copy {file} to the board: {answer.last_words}")
-        self.run("chmod", "755", copy)
+        self.run("chmod", "755", copy, as_user=True)
         return copy
+
+    def _new_folder(self) -> str:
+        return self.run("mktemp", "-d", "/tmp/wcrt-copied-XXXXXX", as_user=True).strip()
+
+    def add_kernel(self, build: Build) -> None:
+        folder = self._new_folder()
+        try:
+            with tempfile.TemporaryDirectory() as here:
+                build.pack(Path(here, "kernel.tar"))
+                self.run("tar", "-xf", self.push(Path(here, "kernel.tar"), folder), "-C", folder)
+            self.run("wcrt-kernel", "add", build.name, folder)
+        finally:
+            self.connection.run("rm", "-r", folder)
 
     def install(self, script: Script, folder: str) -> str:
         """Returns the script's path. One that is brought gets the board's library beside it."""
-        path = f"{folder if script.is_brought else self._probes}/{script.name}.sh"
-        needed = f"{self._probes}/lib/probe.sh" if script.is_brought else path
-        if self._persist(lambda: self.connection.run("test", "-f", needed)).status:
+        path = f"{folder if script.is_brought else self.probes}/{script.name}.sh"
+        needed = f"{self.probes}/lib/probe.sh" if script.is_brought else path
+        if self.attempt("test", "-f", needed).status:
             raise WcrtError(
                 f"{self.connection.target} has no {needed} "
                 "(check the script's name, or give --probes-dir the probes folder of a checkout there)"
@@ -241,15 +274,15 @@ class Board:
             self.push(file, folder)
         if script.is_brought:
             self.run(
-                "sh", "-c", 'ln -sfn "$(readlink -f "$1")" "$2"', "sh", f"{self._probes}/lib", f"{folder}/lib"
+                "sh", "-c", 'ln -sfn "$(readlink -f "$1")" "$2"', "sh", f"{self.probes}/lib", f"{folder}/lib"
             )
         return path
 
     def describe(self, script: Script) -> Offer:
-        folder = self.run("mktemp", "-d", "/tmp/wcrt-copied-XXXXXX").strip() if script.is_brought else ""
+        folder = self._new_folder() if script.is_brought else ""
         try:
             path = self.install(script if folder else Script(script.name), folder)
-            answer = self._persist(lambda: self.connection.run("sh", path, "--describe"))
+            answer = self.attempt("sh", path, "--describe")
             return Offer.model_validate_json(answer.output)
         except ValidationError:
             raise WcrtError(
@@ -262,7 +295,7 @@ class Board:
 
     def _control(self, script: str) -> tuple[str, ...]:
         """Following, stopping and fetching need no workload, and a restart may have cost a brought script."""
-        return "sh", "-c", '. "${0%/*}/lib/probe.sh" && main "$@"', f"{self._probes}/{script}.sh"
+        return "sh", "-c", '. "${0%/*}/lib/probe.sh" && main "$@"', f"{self.probes}/{script}.sh"
 
     def follow(self, script: str, name: str, on_line: Callable[[str], None]) -> tuple[Outcome, str]:
         """Waits for a run to end. Returns how it ended and, after a failure, why."""

@@ -6,7 +6,8 @@ import shlex
 import subprocess
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -17,6 +18,8 @@ _SSH_FAILED = 255
 _LINES_KEPT, _LONGEST_LINE = 10_000, 10_000
 _BEGINS = "wcrt-begins"
 """What a login prints before this line is not the command's."""
+_RUN_WHAT_IS_TOLD = f'while read -r line && [ "$line" != {_BEGINS} ]; do :; done; eval "$(cat)"'
+"""sudo logs its arguments, so it gets none of the user's. Nor may a password that it left unread be run."""
 _SSH_OPTIONS = ("BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=15", "ServerAliveCountMax=8")
 _REFUSALS = {
     "Host key verification failed": "its host key is unknown or has changed (check it with `ssh {target}`)",
@@ -47,7 +50,10 @@ class Connection:
     target: str
     ssh: Sequence[str] = ()
     """The client and its options. Empty for this machine."""
-    environment: Mapping[str, str] = field(default_factory=dict)
+    prelude: str = ""
+    """Shell code that comes before each command."""
+    password: str | None = field(default=None, repr=False)
+    """If set, commands run through sudo. Empty where that asks for none."""
 
     @classmethod
     def over_ssh(cls, destination: str, config: Path | None = None) -> "Connection":
@@ -60,26 +66,35 @@ class Connection:
         self,
         *words: str,
         stdin: IO[bytes] | None = None,
+        told: str | None = None,
         on_stream: Callable[[IO[bytes]], None] | None = None,
         on_line: Callable[[str], None] | None = None,
     ) -> Answer:
         """Each word reaches the command as it is. `on_line` gets its errors too, as they come."""
-        script = f"echo {_BEGINS}; echo {_BEGINS} >&2; exec {shlex.join(words)}{' 2>&1' if on_line else ''}"
+        script = f"{self.prelude} exec {shlex.join(words)}{' 2>&1' if on_line else ''}"
+        if self.password is not None:
+            assert not stdin and not told
+            told = f"{self.password}\n{_BEGINS}\n{script}"
+            asks = ("-S", "-p", "") if self.password else ("-n",)
+            script = "exec " + shlex.join(["sudo", "-k", *asks, "sh", "-c", _RUN_WHAT_IS_TOLD])
+        script = f"echo {_BEGINS}; echo {_BEGINS} >&2; {script}"
         command = [*self.ssh, "--", self.target, _for_any_shell(script)] if self.ssh else ["sh", "-c", script]
         with tempfile.TemporaryFile() as errors:
             try:
                 process = subprocess.Popen(
                     command,
-                    stdin=stdin or subprocess.DEVNULL,
+                    stdin=subprocess.PIPE if told else stdin or subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=errors,
-                    env={**os.environ, **self.environment},
                     start_new_session=True,  # Ctrl-C is ours to handle
                 )
             except FileNotFoundError:
                 raise WcrtError("ssh is missing (install the package openssh-client)") from None
             with process:
                 try:
+                    if process.stdin and told:
+                        with suppress(BrokenPipeError), process.stdin:
+                            process.stdin.write(os.fsencode(told))
                     output = _collect(process.stdout, on_stream, on_line) if process.stdout else ""
                 except BaseException:
                     process.kill()

@@ -7,18 +7,19 @@ import socket
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from wcrt.model.errors import WcrtError
 from wcrt.targets import payload, qemu
+from wcrt.targets.builds import Build
 
 KERNELS = ("stock", "rt")
 HOST_ALIAS = "emulated-board"
 
-_TOOLS = {
+TOOLS = {
     qemu.PROGRAM: "qemu-system-arm",
     "mmdebstrap": "mmdebstrap debian-archive-keyring",
     "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu",
@@ -32,14 +33,17 @@ _TOOLS = {
 # With addresses that change, QEMU would translate every program anew each time that it starts.
 _COMMAND_LINE = "console=ttyAMA0 quiet panic=-1 cryptomgr.notests norandmaps wcrt.time=instruction-counted"
 _POWER_OFF = re.compile("Requesting system poweroff|reboot: Power down|terminating on signal")
-_NEXT = re.compile(r"^wcrt-emulator: next (\w+)(.*)$", re.MULTILINE)
+_NEXT = re.compile(r"^wcrt-emulator: next (\S+)(.*)$", re.MULTILINE)
 _LAST_BREATH_S = 5
+_BASE_SCRIPTS = ("build-base.sh", "pack-kernel.sh", "pack-modules.sh")
 _PACE = re.compile(rb"wcrt-emulator: pace (on|off)")
 
 
 @dataclass(frozen=True)
 class Image:
     base: Path
+    kernels: Mapping[str, Path]
+    """Each folder has an Image and its modules.cpio."""
     payload: bytes
     key: bytes
     """The same for as long as the programs and scripts are."""
@@ -51,7 +55,7 @@ def _script(name: str) -> Path:
 
 def _build_base(say: Callable[[str], None]) -> Path:
     script = _script("build-base.sh")
-    base = payload.cache(script.read_bytes(), name="emulator")
+    base = payload.cache(*(_script(name).read_bytes() for name in _BASE_SCRIPTS), name="emulator")
     with payload.sealed(base) as is_whole:
         if not is_whole:
             say("Building the emulated board from Debian's packages. This happens once and takes a minute.")
@@ -65,10 +69,28 @@ def _build_base(say: Callable[[str], None]) -> Path:
     return base
 
 
-def build_image(say: Callable[[str], None]) -> Image:
+def _pack(build: Build) -> Path:
+    if build.name in KERNELS:
+        raise WcrtError(f"the emulated board already has a kernel '{build.name}' (choose another name)")
+    with build.file.open("rb") as file:
+        head = file.read(60)
+    if not (head.endswith(b"ARMd") or head.startswith(b"\x1f\x8b")):
+        raise WcrtError(
+            f"{build.file} is not an arm64 kernel (give its build folder, or arch/arm64/boot/Image)"
+        )
+    folder = payload.cache(build.digest, str(build.folder), name="kernel")
+    with payload.sealed(folder):
+        words = (_script("pack-kernel.sh"), build.file, build.folder or "/dev/null", folder)
+        payload.build(f"the modules of {build.name}", "sh", *words, cure="check that they can be read")
+    return folder
+
+
+def build_image(say: Callable[[str], None], builds: Sequence[Build] = ()) -> Image:
     """Debian's part is built once. Ours is brought up to date at each call."""
-    payload.require(_TOOLS, "the emulated board")
+    payload.require(TOOLS, "the emulated board")
+    added = {build.name: _pack(build) for build in builds}
     base = _build_base(say)
+    kernels = {name: base / name for name in KERNELS} | added
     ours = payload.cache(str(payload.sources()), base.name, name="payload")
     with payload.sealed(ours):
         payload.build(
@@ -79,11 +101,11 @@ def build_image(say: Callable[[str], None]) -> Image:
             ours,
             cure="see the compiler's words",
         )
-        return Image(base, (ours / "payload.cpio").read_bytes(), payload.fingerprint(ours / "stage"))
+        return Image(base, kernels, (ours / "payload.cpio").read_bytes(), payload.fingerprint(ours / "stage"))
 
 
 def sysroot(say: Callable[[str], None]) -> Path:
-    payload.require(_TOOLS, "the emulated board")
+    payload.require(TOOLS, "the emulated board")
     return _build_base(say) / "sysroot"
 
 
@@ -111,10 +133,9 @@ class Emulator:
         self._ended = threading.Event()
         self._trouble: str | None = None
         self.ssh_config = folder / "ssh_config"
-        self._keys = self._make_keys()
+        self._make_keys()
 
-    def _make_keys(self) -> bytes:
-        """Writes the client's files, and returns the guest's as an archive."""
+    def _make_keys(self) -> None:
         folder, guest = self._folder, self._folder / "guest"
         (guest / "etc").mkdir(parents=True)
         (guest / "root" / ".ssh").mkdir(parents=True, mode=0o700)
@@ -126,22 +147,27 @@ class Emulator:
         (folder / "known_hosts").write_text(f"{HOST_ALIAS} {(guest / 'etc' / 'host_key.pub').read_text()}")
         settings = _script("ssh_config").read_text()
         self.ssh_config.write_text(settings.format(alias=HOST_ALIAS, port=self._port, folder=folder))
-        names = b"etc/host_key\nroot/.ssh\nroot/.ssh/authorized_keys\n"
+
+    def _own_files(self, kernel: str) -> bytes:
+        guest = self._folder / "guest"
+        (guest / "etc" / "kernel").write_text(f"{kernel}\n")
+        (guest / "etc" / "kernels").write_text("".join(f"{name}\n" for name in self._image.kernels))
+        names = b"etc/kernel\netc/kernels\netc/host_key\nroot/.ssh\nroot/.ssh/authorized_keys\n"
         return subprocess.check_output(
             ["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0"], input=names, cwd=guest
         )
 
     def _command(self, kernel: str, words: str) -> list[str | Path]:
-        base, initrd = self._image.base, self._folder / "initrd"
-        parts = [(base / "root.cpio").read_bytes(), (base / kernel / "modules.cpio").read_bytes()]
-        initrd.write_bytes(b"".join([*parts, self._image.payload, self._keys]))
+        files, initrd = self._image.kernels[kernel], self._folder / "initrd"
+        parts = [(self._image.base / "root.cpio").read_bytes(), (files / "modules.cpio").read_bytes()]
+        initrd.write_bytes(b"".join([*parts, self._image.payload, self._own_files(kernel)]))
         return [
             *("setpriv", "--pdeathsig", "KILL"),  # not even a killed wcrt leaves QEMU behind
             *self._program,
             *("-M", "virt", "-cpu", "cortex-a53", "-smp", str(self._cpus), "-m", "2G"),
             *(*qemu.timing(self._cpus), "-qmp", f"unix:{self.monitor},server=on,wait=off"),
             *("-nodefaults", "-display", "none", "-no-reboot"),
-            *("-kernel", base / kernel / "Image", "-initrd", initrd, "-append", f"{_COMMAND_LINE} {words}"),
+            *("-kernel", files / "Image", "-initrd", initrd, "-append", f"{_COMMAND_LINE} {words}"),
             *("-serial", "stdio", "-device", "virtio-net-pci,netdev=net,romfile="),
             *("-netdev", f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{self._port}-:22"),
         ]
@@ -186,6 +212,8 @@ class Emulator:
                     break
                 kernel, words = [(kernel, words), *_NEXT.findall(console)][-1]
             self._trouble = "\n".join(console.splitlines()[-8:])
+            if kernel not in KERNELS and "wcrt-emulator: ready" not in console:
+                self._trouble += f"\n({kernel} may lack an option that docs/emulator.md lists)"
         except OSError as error:
             self._trouble = str(error)
         finally:
@@ -211,7 +239,7 @@ class Emulator:
 
 @contextmanager
 def running(image: Image, program: Sequence[str | Path], kernel: str, cpus: int) -> Iterator[Emulator]:
-    if kernel not in KERNELS:
+    if kernel not in image.kernels:
         raise WcrtError(f"the emulated board has no kernel '{kernel}' (choose {' or '.join(KERNELS)})")
     # SSH's control socket needs a short path.
     short = "/tmp" if os.access("/tmp", os.W_OK) else None

@@ -1,11 +1,10 @@
-"""The three kinds of target, each as the same thing: boards that can be opened."""
+"""The targets on this computer, and the choice among all kinds."""
 
 import os
+import shlex
 import shutil
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -13,73 +12,15 @@ from pydantic import TypeAdapter
 
 from wcrt.changes.offer import Offer
 from wcrt.model.boot import Boot
-from wcrt.model.errors import WcrtError
-from wcrt.targets import emulator, lease, payload, qemu
-from wcrt.targets.board import PATIENCE_S, Board, Script
-from wcrt.targets.connection import Connection, ConnectionLostError
+from wcrt.targets import emulator, payload, qemu
+from wcrt.targets.board import Board, Script
+from wcrt.targets.builds import Build
+from wcrt.targets.connection import Connection
+from wcrt.targets.remote import Remote
+from wcrt.targets.survey import Lack, survey
+from wcrt.targets.target import Needs, Target, TargetOptions
 
 _OFFERS = TypeAdapter(list[Offer])
-
-
-@dataclass(frozen=True)
-class TargetOptions:
-    ssh_config: Path | None = None
-    probes_dir: str = "probes"
-    cpus: int = 1
-    patience_s: float = PATIENCE_S
-    take_over: bool = False
-
-
-class Target(ABC):
-    name: str
-    boards = 1
-    """How many can measure at once without disturbing one another."""
-    is_emulated = False
-
-    cpus: int | None = None
-    """Where the study chooses how many."""
-
-    def held(self, folder: Path, say: Callable[[str], None]) -> AbstractContextManager[None]:
-        """Keeps other studies off a board that they could reach too."""
-        return nullcontext()
-
-    def describe(self, scripts: Sequence[Script]) -> list[Offer]:
-        with self.open(Boot(self.kernels()[0])) as board:
-            return list(map(board.describe, scripts))
-
-    @abstractmethod
-    def kernels(self) -> list[str]: ...
-
-    @abstractmethod
-    def open(self, first: Boot) -> AbstractContextManager[Board]:
-        """A board, running `first` already if that saves a reboot."""
-
-
-class _Remote(Target):
-    def __init__(self, destination: str, options: TargetOptions) -> None:
-        self.name, self._take_over = destination, options.take_over
-        connection = Connection.over_ssh(destination, options.ssh_config)
-        self._board = Board(
-            connection,
-            probes=options.probes_dir,
-            patience_s=options.patience_s,
-        )
-
-    def kernels(self) -> list[str]:
-        # Patience is for a board that has been there. A wrong name should fail at once.
-        try:
-            self._board.connection.run("true")
-        except ConnectionLostError as error:
-            raise WcrtError(
-                f"cannot reach {self.name}: {error} (check that `ssh {self.name}` works)"
-            ) from None
-        return self._board.kernels()
-
-    def open(self, first: Boot) -> AbstractContextManager[Board]:
-        return nullcontext(self._board)
-
-    def held(self, folder: Path, say: Callable[[str], None]) -> AbstractContextManager[None]:
-        return lease.held(self._board, folder, take_over=self._take_over, say=say)
 
 
 class _Local(Target):
@@ -88,22 +29,33 @@ class _Local(Target):
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
+    def can_probe_functions(self) -> bool:
+        return survey(Connection(self.name), "").has_uprobes
+
+    def examine(self) -> tuple[list[str], list[Lack]]:
+        host = survey(Connection(self.name), "")
+        lacks = [
+            Lack(lack.what, "install it", lack.what.endswith("to build wcrt"))
+            if "install" in lack.cure
+            else lack
+            for lack in host.lacks(is_built_there=True)
+        ]
+        return [
+            f"This computer is {host.model or 'a host'} ({host.machine}) with Linux {host.release}."
+        ], lacks
+
     def kernels(self) -> list[str]:
         return [os.uname().release]
 
     @contextmanager
     def open(self, first: Boot) -> Iterator[Board]:
         runs = self._folder.resolve() / ".on-board"
-        environment = {
-            "WCRT_BIN": str(payload.host_apps()),
-            "WCRT_RUNS": str(runs),
-            "WCRT_SCRATCH": str(runs),
-        }
-        connection = Connection(self.name, environment=environment)
+        settings = [f"WCRT_BIN={payload.host_apps()}", f"WCRT_RUNS={runs}", f"WCRT_SCRATCH={runs}"]
+        connection = Connection(self.name, prelude=f"export {shlex.join(settings)};")
         yield Board(connection, probes=str(payload.sources() / "probes"), booted=Boot(self.kernels()[0]))
 
     @contextmanager
-    def held(self, folder: Path, say: Callable[[str], None]) -> Iterator[None]:
+    def held(self) -> Iterator[None]:
         yield
         shutil.rmtree(self._folder / ".on-board", ignore_errors=True)
 
@@ -116,10 +68,21 @@ class Emulated(Target):
         # Time in a guest is its own instruction count, so guests side by side cannot disturb it.
         self.boards = min(len(os.sched_getaffinity(0)), 4)
         self.cpus, self._say = cpus, say
+        self._builds: Sequence[Build] = ()
+
+    def prepare(self, needs: Needs) -> None:
+        self._builds = needs.builds
+
+    def examine(self) -> tuple[list[str], list[Lack]]:
+        return ["The emulated board runs on this computer."], [
+            Lack(program, f"sudo apt install {package}", is_fatal=True)
+            for program, package in emulator.TOOLS.items()
+            if not shutil.which(program)
+        ]
 
     @cached_property
     def _image(self) -> emulator.Image:
-        return emulator.build_image(self._say)
+        return emulator.build_image(self._say, self._builds)
 
     @cached_property
     def _qemu(self) -> list[str | Path]:
@@ -158,4 +121,4 @@ class Emulated(Target):
 def find_target(name: str, folder: Path, options: TargetOptions, say: Callable[[str], None]) -> Target:
     if name == "emulator":
         return Emulated(options.cpus, say)
-    return _Local(folder) if name == "local" else _Remote(name, options)
+    return _Local(folder) if name == "local" else Remote(name, folder, options, say)

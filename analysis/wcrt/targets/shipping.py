@@ -12,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 from wcrt.model.boot import Boot
 from wcrt.model.errors import WcrtError
 from wcrt.targets import emulator
-from wcrt.targets.kinds import Target
+from wcrt.targets.target import Target
 
 _MACHINES = {"EM_AARCH64": "aarch64", "EM_X86_64": "x86_64", "EM_ARM": "arm"}
 _SURVEY = "uname -m; ls /lib /lib64 /usr/lib /usr/lib/*-linux-* /usr/local/lib 2>/dev/null; true"

@@ -109,6 +109,7 @@ void host_describe(struct json *json, const char *key)
 	json_string(json, "time", kinds[time_kind()]);
 	json_string(json, "machine", kernel.machine);
 	json_int(json, "cpus", sysconf(_SC_NPROCESSORS_ONLN));
+	json_int(json, "page_size", getpagesize());
 	json_string(json, "release", kernel.release);
 	json_string(json, "version", kernel.version);
 	read_text("/proc/sys/kernel/random/boot_id", text, sizeof(text));
@@ -118,7 +119,7 @@ void host_describe(struct json *json, const char *key)
 
 bool host_is_dedicated(void)
 {
-	return !access("/etc/wcrt.conf", F_OK);
+	return getenv("WCRT_DEDICATED") || !access("/etc/wcrt.conf", F_OK);
 }
 
 /* A disk's folder in sysfs, or else the file system's number. */

@@ -13,7 +13,7 @@ void host_keep_time(void);
 
 int64_t host_available_memory(void);
 
-/* Whether this board is given over to measuring, as wcrt's image and the emulated board are. */
+/* Whether this board is given over to measuring, as our images and a study's target are. */
 bool host_is_dedicated(void);
 
 /* Whether two paths lie on one disk, in any of its partitions. They need not exist yet. */

@@ -9,6 +9,8 @@
 #include "files.h"
 #include "stop.h"
 
+#define WORKER "iou-wrk-"
+
 static const char *why_refused(int error)
 {
 	char disabled[8];
@@ -62,25 +64,30 @@ int uring_confine_workers(struct io_uring *ring, const cpu_set_t *cpus, unsigned
 	return 0;
 }
 
+/* A worker's name ends in its owner's id in the first PID namespace, which we may not know. */
 static int for_each_worker(int (*visit)(pid_t, const struct placement *),
 			   const struct placement *placement)
 {
 	DIR *tasks = opendir("/proc/self/task");
-	char wanted[32], path[64], name[32];
+	char path[64], name[32];
 	struct dirent *entry;
-	int result = 0;
+	int result = 0, found = 0;
 
 	if (!tasks)
 		return stop_because("cannot find io_uring's workers: %m (mount /proc)");
-	snprintf(wanted, sizeof(wanted), "iou-wrk-%d", gettid());
 	while (!result && (entry = readdir(tasks))) {
 		pid_t tid = atoi(entry->d_name);
 
 		snprintf(path, sizeof(path), "/proc/self/task/%d/comm", tid);
-		if (read_text(path, name, sizeof(name)) && !strcmp(name, wanted))
+		if (read_text(path, name, sizeof(name)) && !strncmp(name, WORKER, strlen(WORKER))) {
 			result = visit(tid, placement);
+			found++;
+		}
 	}
 	closedir(tasks);
+	if (!found && placement->priority)
+		return stop_because(
+			"cannot find io_uring's worker to give it a priority (pass --writer-priority 0)");
 	return result;
 }
 

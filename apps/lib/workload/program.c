@@ -1,13 +1,17 @@
 #include "program.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -24,7 +28,8 @@
 struct program program;
 
 static int64_t pid, kill_after_ns, asked_ns;
-static const char *libraries;
+static const char *libraries, *user_name;
+static const struct passwd *user;
 static bool keep_args;
 static int pidfd, gate[2];
 
@@ -38,6 +43,7 @@ static const struct option_spec options[] = {
 		 "kill the program this long after asking it to end; unset, wait for it"),
 	FLAG("keep-args", &keep_args, "record the program's arguments, not a digest of them"),
 	TEXT("libraries", &libraries, "DIR", "start the program with this as its LD_LIBRARY_PATH"),
+	TEXT("user", &user_name, "NAME", "start it as this user, with the right to real time"),
 	CHOICE("policy", &app.policy, policies, "start the program under this policy"),
 	COUNT("priority", &app.priority, 1, 99, "start it at this real-time priority"),
 	TEXT("cpu", &app.cpu, "LIST", "start it on these CPUs: 3, 0-2 or all"),
@@ -55,6 +61,7 @@ void program_parse(int argc, char **argv, const char *workload, const char *purp
 		ours++;
 	app.policy = -1;
 	app.priority = 0;
+	user_name = ours + 1 < argc ? getenv("WCRT_USER") : NULL;
 	options_add(options);
 	app_parse_unplaced(ours, argv, workload, purpose);
 	program.command = ours + 1 < argc ? argv + ours + 1 : NULL;
@@ -67,9 +74,15 @@ int program_settle(void)
 	if (!program.command == !pid)
 		return stop_because(
 			"give either --pid or, after --, the program and its arguments");
-	if (pid && (app.policy >= 0 || app.priority || app.cpu))
+	if (pid && (app.policy >= 0 || app.priority || app.cpu || user_name))
 		return stop_because(
-			"--policy, --priority and --cpu are for a program that is started here (change a running one with chrt and taskset)");
+			"--policy, --priority, --cpu and --user are for a program that is started here (change a running one with chrt and taskset)");
+	if (user_name && !(user = getpwnam(user_name)))
+		return stop_because("there is no user '%s' (/etc/passwd lists them)", user_name);
+	if (user && geteuid() && user->pw_uid != geteuid())
+		return stop_because("only root can start a program as %s (use sudo)", user_name);
+	if (libraries)
+		setenv("LD_LIBRARY_PATH", libraries, 1);
 	if (app.policy < 0 && app.priority)
 		app.policy = POLICY_FIFO;
 	if (app.policy >= 0 && !app.priority)
@@ -165,14 +178,26 @@ static int place(void)
 	return 0;
 }
 
+static void become_user(void)
+{
+	setrlimit(RLIMIT_RTPRIO, &(struct rlimit){ 99, 99 });
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
+	if (initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) || setuid(user->pw_uid))
+		err(EXIT_TROUBLE, "cannot become %s (pass --user root)", user->pw_name);
+	prctl(PR_SET_PDEATHSIG, SIGTERM); /* a change of user clears it */
+	setenv("HOME", user->pw_dir, 1);
+	setenv("USER", user->pw_name, 1);
+	setenv("LOGNAME", user->pw_name, 1);
+}
+
 static void run_when_released(void)
 {
 	char go;
 
+	if (user && user->pw_uid != geteuid())
+		become_user();
 	if (read(gate[0], &go, 1) != 1)
 		_exit(0);
-	if (libraries)
-		setenv("LD_LIBRARY_PATH", libraries, 1);
 	process_exec(program.command);
 }
 

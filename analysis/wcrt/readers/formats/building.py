@@ -38,13 +38,18 @@ def run_of(
     """The first table is the headline."""
     if tables[0].distribution.samples == 0 or tables[0].distribution.max_at_least_ns is None:
         raise document.error(f"reads as {format_name}, but holds no samples")
+    manifest = manifest or Manifest()
+    if limit := re.search(r"/dev/cpu_dma_latency set to (\d{1,9}) ?us", document.head):
+        manifest = manifest.model_copy(
+            update={"facts": manifest.facts | {"idle_latency_ns": int(limit[1]) * 1000}}
+        )
     return TaskRun(
         path=document.path,
         format=format_name,
         tables={table.name: table for table in tables},
         jobs=tables[0],
         task=tables[0].name,
-        manifest=manifest or Manifest(),
+        manifest=manifest,
         length_ns=length_ns or None,
         findings=tuple(findings),
     )

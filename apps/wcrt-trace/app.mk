@@ -1,0 +1,1 @@
+wcrt-trace_LIBS := -ltraceevent
