@@ -36,10 +36,19 @@ useradd --create-home --shell /bin/bash --groups sudo pi
 chpasswd --crypt-method SHA256 --sha-rounds 1000 <<'EOF'
 pi:a rasp\berry $HOME
 EOF
-systemctl enable ssh systemd-networkd stand-in
-systemctl mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_reap.service \
-	e2scrub_all.timer fstrim.timer serial-getty@ttyAMA0.service getty@tty1.service user@.service
-apt-get update
+apt-get -qq update
+
+# An emulated CPU is slow, so whatever a study does not need is kept from starting.
+systemctl enable ssh stand-in
+rm -r /etc/systemd/system/getty.target.wants /etc/systemd/system/timers.target.wants /etc/systemd/system/sysinit.target.wants
+cd /usr/lib/systemd
+rm system-generators/* system/timers.target.wants/* system/sockets.target.wants/systemd-udevd*
+find system/sysinit.target.wants -type l ! -name 'sys-kernel-tracing*' ! -name 'systemd-journald*' \
+	! -name systemd-tmpfiles-setup.service -delete
+ln -s ../systemd-remount-fs.service system/local-fs.target.wants/
+systemctl mask e2scrub_reap.service user@.service user-runtime-dir@.service modprobe@.service
+cd /usr/share/initramfs-tools
+rm scripts/*/udev scripts/*/keymap hooks/udev hooks/keymap hooks/resume hooks/thermal hooks/fsck
 
 update-initramfs -c -k "$release"
 cd /boot/firmware
