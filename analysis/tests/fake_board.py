@@ -26,7 +26,9 @@ options = { period = "1ms", cycles = CYCLES, policy = "other", file = "-f $(touc
 """
 _SWITCH = {
     "wcrt-kernel": """case $1 in
-        list) echo stock; echo rt ;;
+        list) echo stock; echo rt; ls "$BOARD/kernels" ;;
+        add) mkdir "$BOARD/kernels/$2"; rm "$3/kernel.tar"; LC_ALL=C ls "$3" >"$BOARD/added" ;;
+        remove) rmdir "$BOARD/kernels/$2" ;;
         current) cut -d' ' -f1 "$BOARD/running" ;;
         chosen) echo "wcrt.kernel=$(cat "$BOARD/chosen")" ;;
         next) shift; echo "$*" >"$BOARD/chosen" ;;
@@ -50,6 +52,7 @@ class Study:
         self.processes = []
 
     def add_switch(self, chosen):
+        (self.board / "kernels").mkdir(exist_ok=True)
         for name, text in _SWITCH.items():
             (self.board / "bin" / name).write_text(f"#!/bin/sh\n{text}\n")
             (self.board / "bin" / name).chmod(0o755)

@@ -422,3 +422,17 @@ def test_a_trace_cut_in_half_names_no_cause_that_it_did_not_see(tmp_path, ends_a
         edit_json(run / "trace/000001.json", lines=text.count("\n"))
     ended = wcrt("explain", run)
     assert ended.returncode == 2 and "copy it again" in ended.stderr
+
+
+def test_a_spin_that_ticks_show_outlasts_their_softirqs(tmp_path):
+    def spinning(trace):
+        trace.release()
+        for tick in (4000, 8000):
+            stack = ("gic_handle_irq", "rwsem_spin_on_owner", "down_write")
+            trace.event(tick, "irq:irq_handler_entry", "irq=11 name=arch_timer", stack=stack)
+            trace.event(tick + 5, "irq:irq_handler_exit", "irq=11 ret=handled")
+            trace.event(tick + 6, "irq:softirq_entry", "vec=9 [action=RCU]")
+            trace.event(tick + 10, "irq:softirq_exit", "vec=9 [action=RCU]")
+        trace.sleep(11_000)
+
+    assert parts_us(explained(tmp_path, spinning, 11_000).cycles[0])["lock"] > 10_900

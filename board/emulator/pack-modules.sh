@@ -13,8 +13,8 @@ add_module() {
 	[ ! -e "$into/modules/$1.ko" ] || return 0
 	file=$(echo "$1" | tr _- '??').ko
 	found=$(find -H "$from" -name "$file" -o -name "$file.xz" -o -name "$file.gz" -o -name "$file.zst" | head -n 1)
+	[ -n "$found" ] || return 0
 	case $found in
-	'') return 0 ;;
 	*.xz) xz -dc "$found" ;;
 	*.gz) gzip -dc "$found" ;;
 	*.zst) zstd -dcq "$found" ;;

@@ -20,7 +20,7 @@ _LEAST_MAP_SPIN_NS = 50 * US
 """The memory map's events come whether or not it is free."""
 _LEAST_SAMPLED_NS, _LONGEST_TICK_NS = 500 * US, 10 * MS
 _SPINNING = re.compile(r"rwsem_(optimistic_spin|spin_on_owner)|osq_lock")
-_OF_INTERRUPTS = ("irq:irq_handler", "irq_vectors:", "timer:")
+_OF_INTERRUPTS = ("irq:", "irq_vectors:", "timer:")
 _DELIVERY = re.compile(r"sig=(\d+) .*sa_handler=(\w+)")
 _SIGNALS = {2: "SIGINT", 10: "SIGUSR1", 12: "SIGUSR2", 14: "SIGALRM", 17: "SIGCHLD", 27: "SIGPROF"}
 """As Linux numbers them on Arm and x86, whatever this computer does."""
@@ -71,7 +71,7 @@ class Detours:
 
     def sample(self, event: Event) -> None:
         """A tick that finds a thread spinning stands for the time between its other events."""
-        is_tick = event.event.startswith(_OF_INTERRUPTS)
+        is_tick = event.event.startswith(_OF_INTERRUPTS) or event.text.endswith(("in=hardirq", "in=softirq"))
         if is_tick and event.stack and any(map(_SPINNING.match, event.stack)):
             since_ns = max(self.seen_ns.get(event.tid, 0), event.time_ns - _LONGEST_TICK_NS)
             where = tuple(dropwhile(lambda frame: not _SPINNING.match(frame), event.stack))

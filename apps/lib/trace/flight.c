@@ -182,6 +182,10 @@ void flight_watch(int until_fd)
 		pause_ns = take_burst(until_ns) ? pause_ns / 2 : pause_ns;
 		if (laggard(until_ns) < 0)
 			pause_ns = usual_ns;
+		/* While nothing is near being overwritten, even the list can wait. */
+		while (windows.recorder && laggard(until_ns) < 0 && !rings_are_filling(&rings) &&
+		       !poll(fds, 1, ALL_EVERY_NS / MS))
+			;
 		timeout = to_timespec(laggard(until_ns) >= 0 ? pause_ns
 				      : plan.stalls	     ? DAY
 							     : ALL_EVERY_NS);

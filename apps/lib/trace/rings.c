@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -155,6 +156,18 @@ void rings_close(struct rings *rings)
 {
 	while (rings->fd_count)
 		close(rings->fds[--rings->fd_count]);
+}
+
+/* ftrace's are readable from buffer_percent on, which is 50; before Linux 6.1, from the first
+ * event. */
+bool rings_are_filling(const struct rings *rings)
+{
+	for (const struct ring *ring = rings->all; ring < rings->all + rings->count; ring++)
+		if (ring->map ? ring->map->data_head - ring->tail * sizeof(struct sample) >
+					ring->map->data_size / 2
+			      : poll(&(struct pollfd){ ring->fd, POLLIN, 0 }, 1, 0))
+			return true;
+	return false;
 }
 
 /* The kernel swaps the page for an empty one, so no writer waits and none can touch it again. */

@@ -57,6 +57,9 @@ int rings_open_switches(struct rings *rings, int64_t kb, const pid_t *tids, int 
 void rings_stop(const struct rings *rings);
 void rings_close(struct rings *rings);
 
+/* Whether any is half full of unread events. */
+bool rings_are_filling(const struct rings *rings);
+
 enum reading { READ_NOTHING, READ_NEXT, READ_AFTER_LOSS };
 
 /* Takes out the oldest page. No event on it is older than *from_ns, and none before it newer. */

@@ -17,8 +17,8 @@ pytestmark = pytest.mark.emulator
 
 _COMMIT = subprocess.run(["git", "rev-parse", "HEAD"], cwd=plantings.HERE, capture_output=True, text=True)
 SEED = os.environ.get("WCRT_SEED") or _COMMIT.stdout[:8] or "1"
-UNSTEADY = "busy-cgroup|inode-lock"
-"""Right in only some runs. bench_causes.py counts them."""
+UNSTEADY = "busy-cgroup"
+"""Right in only some runs. bench_causes.py counts it."""
 SHARES = {1: (plantings.ONE_CPU, 10), 4: (plantings.ACROSS_CPUS, 5)}
 
 

@@ -141,7 +141,7 @@ class StandIn:
                     "-smp",
                     "2",
                     "-m",
-                    "1G",
+                    "768M",
                     "-nodefaults",
                     "-display",
                     "none",
