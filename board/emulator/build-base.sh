@@ -8,10 +8,10 @@
 set -eu
 
 suite=trixie
-packages=busybox,dropbear-bin,e2fsprogs,linux-perf,rt-tests,libstdc++6
+packages=busybox,dropbear-bin,e2fsprogs,linux-perf,rt-tests,libstdc++6,util-linux
 packages=$packages,libc6-dev,libssl-dev,liburing-dev,libaio-dev,libtiff-dev,libdw-dev,libtraceevent-dev
 packages=$packages,linux-image-arm64,linux-image-rt-arm64
-programs="usr/bin/busybox usr/sbin/dropbear usr/bin/dropbearconvert usr/sbin/mke2fs usr/bin/perf usr/bin/cyclictest"
+programs="usr/bin/busybox usr/sbin/dropbear usr/bin/dropbearconvert usr/sbin/mke2fs usr/bin/perf usr/bin/cyclictest usr/bin/chrt"
 libraries="libcrypto.so.3 liburing.so.2 libaio.so.1t64 libtiff.so.6 libtraceevent.so.1 libstdc++.so.6"
 
 lib=usr/lib/aarch64-linux-gnu
