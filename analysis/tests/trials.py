@@ -128,3 +128,21 @@ def calls(family, trials, count, repeat_count, factor=1):
         return repeats(scale * family(rng, count) for _ in range(repeat_count))
 
     return Counter(compare(side(1), side(factor)).outcome for _ in range(trials))
+
+
+def calls_until_clear(family, trials, count, *, is_doubled):
+    """As repeats = "auto" goes on: from three repeats, by a third more each time, up to forty."""
+    rng = np.random.default_rng([(*FAMILIES, *UNSTEADY).index(family), is_doubled, 40])
+    p99 = np.percentile(family(rng, 100 * count), 99) if is_doubled else np.inf
+    outcomes, spent = Counter(), 0
+    for _ in range(trials):
+        before, after, wanted = [], [], 3
+        while wanted > len(before):
+            more = range(wanted - len(before))
+            before += repeats(family(rng, count) for _ in more)
+            after += repeats(doubled(family(rng, count), p99) for _ in more)
+            result = compare(before, after, sequential=True)
+            wanted = wanted if result.is_clear else min(40, wanted + wanted // 3)
+        outcomes[result.outcome] += 1
+        spent += wanted
+    return outcomes, spent / trials

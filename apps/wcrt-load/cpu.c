@@ -32,16 +32,15 @@ static void compute_and_send(int fd, uint64_t random)
 	}
 }
 
-static int cpu_burst(uint64_t *random, const char *dir)
+static int cpu_burst(struct worker *worker)
 {
 	static char sink[1 << 16];
 	int pair[2];
 
-	(void)dir;
 	if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair))
 		return stop_because("cannot make a socket pair: %m (raise ulimit -n)");
-	for (int64_t children = random_between(random, 8, 24); children; children--) {
-		uint64_t own_random = next_random(random);
+	for (int64_t children = random_between(&worker->random, 8, 24); children; children--) {
+		uint64_t own_random = next_random(&worker->random);
 		pid_t child = fork_bound();
 
 		if (child < 0)
@@ -60,4 +59,4 @@ static int cpu_burst(uint64_t *random, const char *dir)
 	return 0;
 }
 
-const struct load load_cpu = { "load-cpu", cpu_burst };
+const struct load load_cpu = { .burst = cpu_burst };

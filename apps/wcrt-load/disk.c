@@ -6,13 +6,13 @@
 #include "files.h"
 #include "load.h"
 
-static int disk_burst(uint64_t *random, const char *dir)
+static int disk_burst(struct worker *worker)
 {
 	static uint64_t block[(64 << 10) / sizeof(uint64_t)];
 	char path[PATH_MAX];
 	int fd, result = 0;
 
-	if (join_path(path, dir, "wcrt-load.XXXXXX"))
+	if (join_path(path, worker->dir, "wcrt-load.XXXXXX"))
 		return -1;
 	fd = mkstemp(path);
 	if (fd < 0)
@@ -20,8 +20,8 @@ static int disk_burst(uint64_t *random, const char *dir)
 	/* Unlinked at once, so that not even SIGKILL leaves it behind. */
 	unlink(path);
 	for (size_t i = 0; i < ARRAY_SIZE(block); i++)
-		block[i] = next_random(random);
-	for (int64_t left = random_between(random, 2, 32); left && !result; left--)
+		block[i] = next_random(&worker->random);
+	for (int64_t left = random_between(&worker->random, 2, 32); left && !result; left--)
 		if (write_all(fd, block, sizeof(block)) < sizeof(block))
 			result = cannot_write(path);
 	if (!result && syncfs(fd))
@@ -30,4 +30,4 @@ static int disk_burst(uint64_t *random, const char *dir)
 	return result;
 }
 
-const struct load load_disk = { "load-disk", disk_burst };
+const struct load load_disk = { .burst = disk_burst };

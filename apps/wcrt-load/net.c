@@ -33,14 +33,13 @@ static int receive_all(int listener)
 	return close(fd);
 }
 
-static int net_burst(uint64_t *random, const char *dir)
+static int net_burst(struct worker *worker)
 {
 	static struct address address;
 	static int listener = -1;
-	int64_t blocks = random_between(random, 32, 256);
+	int64_t blocks = random_between(&worker->random, 32, 256);
 	pid_t child;
 
-	(void)dir;
 	if (listener < 0 &&
 	    (address_parse("127.0.0.1:0", &address) || (listener = tcp_listen(&address)) < 0))
 		return -1;
@@ -55,4 +54,4 @@ static int net_burst(uint64_t *random, const char *dir)
 	return 0;
 }
 
-const struct load load_net = { "load-net", net_burst };
+const struct load load_net = { .burst = net_burst };

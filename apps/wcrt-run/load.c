@@ -23,20 +23,25 @@ static const char *worked = "null";
 int load_start(void)
 {
 	char seed[24], duty[24];
-	char *command[] = { own_program("wcrt-load"),
-			    "--kind",
-			    (char *)load_kinds[request.load],
-			    "--seed",
-			    seed,
-			    "--duty",
-			    duty,
-			    "--dir",
-			    (char *)session_scratch(),
-			    NULL };
+	char *command[10 + 2 * ARRAY_SIZE(request.load_commands.items)] = {
+		own_program("wcrt-load"),
+		"--kind",
+		(char *)request.load,
+		"--seed",
+		seed,
+		"--duty",
+		duty,
+		"--dir",
+		(char *)session_scratch()
+	};
 	int ends[2], log;
 
-	if (request.load == LOAD_NONE)
+	if (!request.load_plan.count)
 		return 0;
+	for (int i = 0; i < request.load_commands.count; i++) {
+		command[9 + 2 * i] = "--command";
+		command[10 + 2 * i] = (char *)request.load_commands.items[i];
+	}
 	sprintf(seed, "%" PRId64, request.load_seed);
 	sprintf(duty, "%" PRId64, request.load_duty);
 	log = open(work_path("load.log").text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -63,8 +68,10 @@ void load_stop(void)
 	if (began_ns < 0)
 		return;
 	if (!survived) {
+		const char *said = noted("load.log") ?: "";
+
 		printf("Warning: the load died during the run. %s\n",
-		       strtok(noted("load.log") ?: strdupa(""), "\n") ?: "");
+		       strrchr(said, '\n') ? strrchr(said, '\n') + 1 : said);
 	} else if ((last = read_line(reports, false)) && atoll(last) > began_ns) {
 		worked = "true";
 	} else {
@@ -76,10 +83,16 @@ void load_stop(void)
 void load_describe(struct json *json)
 {
 	json_open(json, "load", '{');
-	json_string(json, "kind", load_kinds[request.load]);
+	json_string(json, "kind", request.load);
 	json_int(json, "seed", request.load_seed);
 	json_int(json, "duty", request.load_duty);
 	json_bool(json, "survived", survived);
 	json_raw(json, "worked", worked);
+	json_open(json, "commands", '{');
+	for (int i = 0; i < request.load_plan.count; i++)
+		if (request.load_plan.parts[i].command)
+			json_string(json, request.load_plan.parts[i].name,
+				    request.load_plan.parts[i].command);
+	json_close(json, '}');
 	json_close(json, '}');
 }

@@ -35,7 +35,7 @@ static int set_up(void)
 
 	uname(&host);
 	printf("Running %s on %s with load %s and probes %s.\n", request.workload, host.release,
-	       load_kinds[request.load], probe_levels[request.probes]);
+	       request.load, probe_levels[request.probes]);
 	if (settings_apply())
 		return -1;
 	system_collect("before");

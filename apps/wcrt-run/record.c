@@ -3,6 +3,7 @@
 #include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "arguments.h"
 #include "load.h"
@@ -55,12 +56,16 @@ static int list_file(const char *path, const struct stat *status, int kind, stru
 
 static void describe(struct json *json, void *outcome)
 {
+	struct rusage children;
+
 	json_string(json, "outcome", outcomes[*(enum run_outcome *)outcome]);
 	json_string(json, "script", request.script);
 	describe_command(json);
 	json_string(json, "probes", probe_levels[request.probes]);
 	json_string(json, "scope", scopes[request.scope]);
 	settings_describe(json);
+	getrusage(RUSAGE_CHILDREN, &children);
+	json_int(json, "written_bytes", 512 * (int64_t)children.ru_oublock);
 	load_describe(json);
 	tracer_describe(json);
 	json_open(inventory = json, "files", '{');

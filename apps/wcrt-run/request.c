@@ -15,14 +15,19 @@ const char *const probe_levels[] = { "none", "events", "functions", NULL };
 const char *const scopes[] = { "system", "process", NULL };
 const char *const traces[] = { "worst", "all", NULL };
 
-struct request request = {
-	.probes = PROBES_UNSET, .load_seed = 1, .load_duty = 100, .idle_latency_ns = -1
-};
+struct request request = { .load = "none",
+			   .probes = PROBES_UNSET,
+			   .load_seed = 1,
+			   .load_duty = 100,
+			   .idle_latency_ns = -1 };
 
 static const char *name, *out;
 
 static const struct option_spec options[] = {
-	CHOICE("load", &request.load, load_kinds, "real load beside the workload"),
+	TEXT("load", &request.load, "KIND[:COPIES][@CPUS][+...]",
+	     "mixed, cpu, disk, net, cache, bandwidth, memory, fork, timer or stress-ng.STRESSOR"),
+	LIST("load-command", &request.load_commands, "NAME=COMMAND",
+	     "a kind of load of your own; may be repeated"),
 	COUNT("load-seed", &request.load_seed, 0, UINT32_MAX, "decides the load's bursts"),
 	COUNT("load-duty", &request.load_duty, 1, 100, "the percentage of the time that it works"),
 	CHOICE("probes", &request.probes, probe_levels,
@@ -42,6 +47,9 @@ static const struct option_spec options[] = {
 	TEXT("perf", &request.perf, "PATH", "which perf to use"),
 	LIST("irq", &request.irqs, "NAME:CPUS[:PRIORITY]",
 	     "move the interrupts whose name holds NAME; may be repeated"),
+	TEXT("workqueues", &request.workqueues, "CPUS",
+	     "keep the kernel's unbound workers to these"),
+	LIST("sysctl", &request.sysctls, "NAME=VALUE", "set that during the run; may be repeated"),
 	TEXT("file", &request.file, "PATH",
 	     "the workload's, if it has one; the disk load goes beside it"),
 	TEXT("name", &name, "NAME", "the run folder's name, instead of the next number"),
@@ -143,6 +151,7 @@ void request_parse(int argc, char **argv)
 	options_add(shared_options);
 	options_take(request.words);
 	settle_probes();
+	must(!load_parse(&request.load_plan, request.load, &request.load_commands));
 	make_absolute(request.runs, getenv("WCRT_RUNS") ?: "runs");
 	if (out)
 		make_absolute(request.out, out);
@@ -172,8 +181,11 @@ int request_describe(void)
 	options_describe(&json);
 	json_raw(&json, "workload", "");
 	failed = ask(request.app, "--describe");
-	json_raw(&json, "load", "");
-	failed |= ask(own_program("wcrt-load"), "--describe");
+	json_open(&json, "loads", '[');
+	for (const char *const *kind = load_kinds; *kind; kind++)
+		json_string(&json, NULL, *kind);
+	json_close(&json, ']');
+	json_bool(&json, "has_stress_ng", load_has_stress_ng());
 	json_close(&json, '}');
 	return failed ? EXIT_TROUBLE : 0;
 }

@@ -19,10 +19,12 @@ struct request {
 	bool takes_file;
 
 	/* The user's. */
-	int load, probes, scope, trace;
+	const char *load;
+	struct load_plan load_plan;
+	int probes, scope, trace;
 	int64_t load_seed, load_duty, idle_latency_ns;
-	struct words lines, irqs, events, probed;
-	const char *governor, *perf, *file, *pid, *follow, *export;
+	struct words lines, irqs, sysctls, events, probed, load_commands;
+	const char *governor, *workqueues, *perf, *file, *pid, *follow, *export;
 	bool detach, stop, list_lines, dry_run, describe, help;
 	char runs[PATH_MAX], out[PATH_MAX]; /* both absolute; out is empty until it is chosen */
 	char **typed;			    /* every word */

@@ -109,7 +109,8 @@ static int make_scratch(void)
 	uint64_t seed = now_ns() ^ (uint64_t)getpid() << 40;
 
 	scratch = state_path("work");
-	if (request.file && !load_includes(request.load, LOAD_DISK))
+	if (request.file && !load_includes(&request.load_plan, LOAD_DISK) &&
+	    !load_includes(&request.load_plan, LOAD_COMMAND))
 		return 0;
 	if (!request.file && make_directories(medium))
 		return -1;

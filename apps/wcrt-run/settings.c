@@ -100,10 +100,39 @@ static int read_wish(struct irq_wish *wish, const char *text)
 					  wish->name);
 }
 
+struct sysctl {
+	char path[128];
+	const char *value;
+};
+
+static int read_sysctl(struct sysctl *sysctl, const char *text)
+{
+	int length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_.");
+	char earlier[256];
+
+	snprintf(sysctl->path, sizeof(sysctl->path), "/proc/sys/%.*s", length, text);
+	for (char *dot; (dot = strchr(sysctl->path, '.'));)
+		*dot = '/';
+	sysctl->value = text + length + 1;
+	if (text[length] != '=' || !read_text(sysctl->path, earlier, sizeof(earlier)) ||
+	    !*earlier || strpbrk(earlier, " \n"))
+		return stop_because(
+			"--sysctl cannot be '%s': give one that exists and has a value, as in vm.dirty_ratio=5",
+			text);
+	return access(sysctl->path, W_OK) ? stop_because("cannot set %s (run as root)", text) : 0;
+}
+
 int settings_check(void)
 {
 	struct irq_wish wish;
+	struct sysctl sysctl;
+	cpu_set_t cpus;
 
+	if (request.workqueues && cpus_parse(request.workqueues, &cpus))
+		return -1;
+	for (int i = 0; i < request.sysctls.count; i++)
+		if (read_sysctl(&sysctl, request.sysctls.items[i]))
+			return -1;
 	for (int i = 0; i < request.irqs.count; i++)
 		if (read_wish(&wish, request.irqs.items[i]))
 			return -1;
@@ -122,12 +151,51 @@ static bool write_setting(const char *path, const char *value)
 	return written;
 }
 
-static bool change(const char *path, const char *value)
+static bool remember(const char *path)
 {
 	char earlier[256];
 
 	return read_text(path, earlier, sizeof(earlier)) &&
-	       !note("settings", "%s %s", earlier, path) && write_setting(path, value);
+	       !note("settings", "%s %s", earlier, path);
+}
+
+static bool change(const char *path, const char *value)
+{
+	return remember(path) && write_setting(path, value);
+}
+
+/* Setting a limit in bytes zeroes the same limit as a ratio, and the other way round. */
+static int apply_sysctl(const struct sysctl *sysctl)
+{
+	char twin[sizeof(sysctl->path)], *unit = strrchr(strcpy(twin, sysctl->path), '_'),
+					 value[32];
+
+	if (unit && (!strcmp(unit, "_bytes") || !strcmp(unit, "_ratio"))) {
+		strcpy(unit, unit[1] == 'b' ? "_ratio" : "_bytes");
+		if (read_text(twin, value, sizeof(value)) && strcmp(value, "0"))
+			remember(twin);
+	}
+	return change(sysctl->path, sysctl->value)
+		       ? 0
+		       : stop_because("%s does not take '%s' (see the kernel's sysctl documents)",
+				      sysctl->path, sysctl->value);
+}
+
+static int confine_workqueues(void)
+{
+	uint32_t mask = 0;
+	cpu_set_t cpus;
+	char text[16];
+
+	cpus_parse(request.workqueues, &cpus);
+	for (int cpu = 0; cpu < 32; cpu++)
+		mask |= (uint32_t)!!CPU_ISSET(cpu, &cpus) << cpu;
+	sprintf(text, "%x", mask);
+	return change("/sys/devices/virtual/workqueue/cpumask", text)
+		       ? 0
+		       : stop_because(
+				 "cannot keep the workqueues to CPU %s (it needs root, and CPUs below 32 that exist)",
+				 request.workqueues);
 }
 
 struct irq_threads {
@@ -193,9 +261,13 @@ void settings_describe(struct json *json)
 int settings_apply(void)
 {
 	struct irq_wish wish;
+	struct sysctl sysctl;
 
-	if (limit_idle_states())
+	if (limit_idle_states() || (request.workqueues && confine_workqueues()))
 		return -1;
+	for (int i = 0; i < request.sysctls.count; i++)
+		if (read_sysctl(&sysctl, request.sysctls.items[i]) || apply_sysctl(&sysctl))
+			return -1;
 	for (size_t i = 0; strcmp(request.governor, "keep") && i < governors.gl_pathc; i++)
 		if (!change(governors.gl_pathv[i], request.governor))
 			return stop_because("cannot set the CPU governor (pass --governor keep)");

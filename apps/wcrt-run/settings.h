@@ -1,4 +1,4 @@
-/* The settings that a run may change: the CPU governor and the interrupts. Each is noted first. */
+/* The settings that a run may change: governor, idle states, interrupts, workqueues, sysctls. */
 #pragma once
 
 #include "json.h"

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "doubts.h"
+#include "rt.h"
 #include "stop.h"
 #include "units.h"
 
@@ -20,6 +21,8 @@ const struct option_spec wish_options[] = {
 			     "its period, or that it has none; unset, as found"),
 	[WISH_WAIT] = LIST("wait", &typed[WISH_WAIT], "[THREAD=]CALL|none",
 			   "where its jobs end, such as read:3 or futex; none leaves it out"),
+	[WISH_PLACE] = LIST("place", &typed[WISH_PLACE], "[THREAD=][PRIORITY][@CPUS]",
+			    "give it that SCHED_FIFO priority, those CPUs, or both"),
 	{ 0 },
 };
 
@@ -32,11 +35,27 @@ int parse_time(int64_t *ns, const char *option, const char *text)
 		option, text);
 }
 
+static int parse_place(struct wish *wish, const char *value)
+{
+	char *cpus = strdupa(value), *number = strsep(&cpus, "@");
+	int64_t priority = 0;
+
+	if ((*number || !cpus) &&
+	    !(parse_count(number, &priority) && priority >= 1 && priority <= 99))
+		return stop_because(
+			"--place cannot be '%s': give a priority from 1 to 99, CPUs or both, as in control=80@3",
+			wish->typed);
+	wish->priority = priority;
+	return cpus ? cpus_parse(cpus, &wish->cpus) : 0;
+}
+
 static int parse(struct wish *wish)
 {
 	const char *equals = strrchr(wish->typed, '='), *value = equals ? equals + 1 : wish->typed;
 
 	wish->name = equals ? strndup(wish->typed, equals - wish->typed) : NULL;
+	if (wish->kind == WISH_PLACE)
+		return parse_place(wish, value);
 	if (!strcmp(value, "none"))
 		return 0;
 	if (wish->kind != WISH_WAIT)
@@ -101,5 +120,5 @@ void wishes_check(void)
 		if (wish->name && !wish->was_used)
 			doubt("--%s %s names no thread that had jobs: use a name that the run lists%s.",
 			      wish_options[wish->kind].name, wish->typed,
-			      wish->kind == WISH_WAIT ? ", without its #" : "");
+			      wish->kind >= WISH_WAIT ? ", without its #" : "");
 }

@@ -1,10 +1,12 @@
 /* What the user has said about threads: deadlines, and overrulings of what wcrt would find. */
 #pragma once
 
+#include <sched.h>
+
 #include "options.h"
 #include "waits.h"
 
-enum wish_kind { WISH_DEADLINE, WISH_PERIOD, WISH_WAIT, WISH_KINDS };
+enum wish_kind { WISH_DEADLINE, WISH_PERIOD, WISH_WAIT, WISH_PLACE, WISH_KINDS };
 
 struct wish {
 	enum wish_kind kind;
@@ -12,6 +14,8 @@ struct wish {
 	char *name;	  /* NULL for every thread */
 	int64_t time_ns;  /* 0 for "none" */
 	struct wait wait; /* with no system call for "none" */
+	int priority;	  /* 0 to leave it */
+	cpu_set_t cpus;	  /* empty to leave them */
 	bool was_used;
 };
 

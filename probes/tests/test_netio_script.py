@@ -162,7 +162,7 @@ def test_a_load_that_dies_is_reported(probe_env, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--load heavy", "none|cpu|disk|net|mixed"),
+        ("--load heavy", "give none, mixed, cpu"),
         ("--load", "needs a value"),
         ("--perio 1ms", "unknown option"),
         ("--irq nothing-like-this:0", "no interrupt is named"),

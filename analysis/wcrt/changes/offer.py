@@ -1,7 +1,8 @@
-"""What a probe script's `--describe` prints: its options, and those of its workload and of the load."""
+"""What a probe script's `--describe` prints: its options, those of its workload, and its loads."""
 
 import difflib
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 
 from pydantic import Field
 
@@ -34,15 +35,29 @@ class Program(Record):
 
 class Offer(Program):
     workload: Program
-    load: Program
+    loads: tuple[str, ...]
+    """The kinds that it has by itself."""
+    has_stress_ng: bool = False
 
     def engine_flag(self, script: str) -> str:
         if self.workload.engine is None:
             raise WcrtError(f"{script} has no engines (leave out `engines`)")
         return self.workload.engine
 
+    def check_load(self, load: str, own: Collection[str]) -> None:
+        known = ["mixed", *self.loads, *own]
+        for part in load.split("+") if load != "none" else ():
+            shape = re.fullmatch(r"(stress-ng\.)?([\w-]+)(:[1-9]\d?)?(@(all|[\d,-]+))?", part)
+            if shape and shape[1] and not self.has_stress_ng:
+                raise WcrtError(f"the load {part} needs stress-ng (install it on the target)")
+            if not shape or not (shape[1] or shape[2] in known):
+                kinds = " or ".join(["none", *known])
+                raise WcrtError(
+                    f"load cannot be {part!r} (give {kinds}; docs/netio.md says how they combine)"
+                )
+
     def check(self, script: str, options: Mapping[str, list[bool | int | float | str]]) -> None:
-        known = self.workload.options | self.options | {"load": self.load.options.get("kind", Option())}
+        known = self.workload.options | self.options
         for name, values in options.items():
             if name not in known:
                 near = difflib.get_close_matches(name, known, n=1)

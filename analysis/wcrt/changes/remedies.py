@@ -1,20 +1,13 @@
 """Turns the remedies that an explanation names into changes, as the workload offers them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 
+from wcrt.changes.change import Change
 from wcrt.changes.offer import Offer, OfferedRemedy
 from wcrt.diagnosis import explain
 from wcrt.diagnosis.rules import Remedy
 from wcrt.model.boot import OWN, Boot
 from wcrt.model.run import TaskRun
-
-
-@dataclass(frozen=True)
-class Change:
-    title: str
-    options: Mapping[str, str]
-    boot: Boot
 
 
 def changes_for(
@@ -40,7 +33,7 @@ def _changes(run: TaskRun, remedy: OfferedRemedy, boot: Boot, kernels: Sequence[
         for kernel in kernels if "PREEMPT_RT" not in host.version else ():
             if kernel not in (boot.kernel, OWN):
                 yield Change(
-                    remedy.title.replace("{kernel}", kernel), remedy.options, replace(boot, kernel=kernel)
+                    remedy.title.replace("{kernel}", kernel), "kernel", remedy.options, kernel=kernel
                 )
     elif remedy.kind == Remedy.ISOLATED_CPU:
         if (
@@ -50,9 +43,9 @@ def _changes(run: TaskRun, remedy: OfferedRemedy, boot: Boot, kernels: Sequence[
             and boot.kernel != OWN
         ):
             options = {name: value.replace("{isolated}", str(last)) for name, value in remedy.options.items()}
-            yield Change(remedy.title, options, replace(boot, isolate=last))
+            yield Change(remedy.title, remedy.kind, options, isolate=last)
     elif not _is_already_so(run, remedy.options):
-        yield Change(remedy.title, remedy.options, boot)
+        yield Change(remedy.title, remedy.kind, remedy.options)
 
 
 def _is_already_so(run: TaskRun, options: Mapping[str, str]) -> bool:

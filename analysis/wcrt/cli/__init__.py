@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from wcrt.cli import check, compare, emulator, explain, host, stats, study, watch
+from wcrt.cli import check, compare, emulator, explain, host, search, stats, study, watch
 from wcrt.cli.options import Exit
 from wcrt.model.errors import WcrtError
 from wcrt.model.units import printable
@@ -25,6 +25,8 @@ app = typer.Typer(
 )
 app.command()(watch.watch)
 app.command()(study.study)
+app.command()(search.hunt)
+app.command()(search.tune)
 app.command()(emulator.emulator)
 app.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})(emulator.cc)
 app.command()(stats.stats)

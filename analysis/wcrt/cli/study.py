@@ -62,6 +62,9 @@ def study(
             show_default=False,
         ),
     ] = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="TIME", help='With repeats = "auto", add none that would end later.')
+    ] = None,
     plan_only: PlanOnly = False,
     ssh_config: SshConfig = None,
     kernel: Kernels = None,
@@ -91,5 +94,6 @@ def study(
             overwrite=overwrite,
             remedies=remedies,
             kernels=kernel or (),
+            budget_ns=parse_duration(budget) if budget else None,
         ),
     )

@@ -18,6 +18,7 @@ _NO_CONDITIONS = {
     *("save_every_ns", "kill_after_ns", "program", "function", "dry_run"),
 }
 """Options that differ between repeats, say only how the run is kept, or are stated apart."""
+_OF_THE_SYSTEM = ("irq", "sysctl", "workqueues")
 _OWN_FOLDER = re.compile(r"wcrt-scratch\.\w+/|/tmp/wcrt-copied-\w+/")
 
 
@@ -59,17 +60,22 @@ def stated(
     host, own = manifest.host, probe.command if probe else ()
     load, declared = probe.load if probe else None, manifest.tasks.get(task)
     function = declared and declared.function
-    irqs = re.findall(r"\0--irq[=\0]([^\0]*)", "\0".join(own).partition("\0--\0")[0])
+    flags = "\0".join(own).partition("\0--\0")[0]
+    settings = {name: " ".join(re.findall(rf"\0--{name}[=\0]([^\0]*)", flags)) for name in _OF_THE_SYSTEM}
     idle_ns = probe.idle_latency_ns if probe else manifest.facts.get("idle_latency_ns")
     return Conditions(
         work=(
             ("workload", manifest.workload),
             *_given(function=function, task=declared and not function and task),
         ),
-        options=(*_program(manifest, own, study), *_options(manifest), *_given(irq=" ".join(irqs))),
+        options=(*_program(manifest, own, study), *_options(manifest), *_given(**settings)),
         load=_given(
             load=load and load.kind,
             **{"load-duty": load and load.kind != "none" and load.duty != 100 and load.duty},
+            **{
+                f"load {name}": _OWN_FOLDER.sub("", text)
+                for name, text in (load.commands if load else {}).items()
+            },
         ),
         tuning=_given(
             **{"kernel command line": " ".join(system.get("before/cmdline", "").split())},

@@ -136,6 +136,7 @@ class Load(Record):
     duty: int | None = None
     survived: bool | None = None
     worked: bool | None = None
+    commands: dict[str, str] = {}
 
 
 class ProbedFunction(Record):
@@ -162,6 +163,7 @@ class Probe(Record):
     events: tuple[str, ...] = ()
     missing_events: tuple[str, ...] = ()
     functions: tuple[ProbedFunction, ...] = ()
+    written_bytes: Count = 0
     probe_cost_ns: Nanoseconds | None = None
     event_cost_ns: Nanoseconds | None = None
     files: dict[str, Count] = {}
@@ -216,5 +218,7 @@ class StudyRecord(Record):
     remedy: str | None = None
     deadline_ns: Count | None = None
     unlike_variants: bool = False
+    sequential: bool = False
+    """Whether repeats were added until the result was clear, which widens the intervals."""
     retired: bool = False
     lost_attempts: Count = 0

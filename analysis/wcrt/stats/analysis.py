@@ -10,7 +10,7 @@ from wcrt.model.run import Finding, Severity, TaskRun
 from wcrt.model.table import WAKE_UP
 from wcrt.stats import validity
 from wcrt.stats.attempts import settled
-from wcrt.stats.comparison import Comparison, Outcome, compare_groups
+from wcrt.stats.comparison import Comparison, Outcome, compare_groups, is_sequential
 from wcrt.stats.trials import prove
 from wcrt.stats.verdict import DEFAULT_MISS_RATE, Result, Verdict, judge
 
@@ -138,6 +138,16 @@ class Analysis:
             measurement: [_contrast(*pair) for pair in pairs(measurement)]
             for measurement in self.ranked_measurements
         }
+
+    @property
+    def unclear(self) -> list[Contrast]:
+        """Those that are to be repeated until they are clear, and are not yet."""
+        return [
+            one
+            for contrasts in self.contrasts.values()
+            for one in contrasts
+            if is_sequential(one.baseline) and is_sequential(one.candidate) and not one.comparison.is_clear
+        ]
 
 
 def _refuse_duplicates(runs: Sequence[TaskRun]) -> None:

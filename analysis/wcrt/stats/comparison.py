@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,12 @@ TAIL = 0.01
 CONFIDENCE = {"tail": 0.98, "peaks": 0.98, "maxima": 0.99}
 """Any of the three intervals can call a difference; together they err in at most 5% of comparisons."""
 
+ALIKE = 1.25
+"""Measures that are surely within this ratio need no more repeats."""
+
 _BLOCKS = 16
 _SHORTEST_BLOCK = 50
+_FOUR_IN_FIVE = 0.84
 _EQUAL_COUNTS = 1.1
 OVERRULING_MAXIMUM = 10
 _BATCHES = 10
@@ -46,6 +50,8 @@ class Ratio:
     value: float
     low: float
     high: float
+    repeats_needed: int | None = None
+    """To show a difference of this size four times in five, if it is real."""
 
     @property
     def outcome(self) -> Outcome:
@@ -69,6 +75,13 @@ class Comparison:
         """Empty when the runs gave no interval at all."""
         return {name: ratio for name in CONFIDENCE if (ratio := getattr(self, name))}
 
+    @property
+    def is_clear(self) -> bool:
+        """More repeats would not help: it is decided, surely alike, or decided both ways."""
+        ratios = self.ratios.values()
+        is_alike = all(ratio.low > 1 / ALIKE and ratio.high < ALIKE for ratio in ratios)
+        return is_alike or any(ratio.outcome is not Outcome.CANNOT_TELL for ratio in ratios)
+
 
 @dataclass(frozen=True)
 class _Estimate:
@@ -80,15 +93,34 @@ class _Estimate:
     allowance: float = 0
 
 
+def is_sequential(group: Group) -> bool:
+    return any(run.study and run.study.sequential for run in group.runs)
+
+
 def compare_groups(baseline: Group, candidate: Group) -> Comparison:
     before, after = (max(1, one.distribution.max_at_least_ns or 0) for one in (baseline, candidate))
-    return compare(baseline.repeats, candidate.repeats, after / before)
+    return compare(
+        baseline.repeats,
+        candidate.repeats,
+        after / before,
+        sequential=is_sequential(baseline) or is_sequential(candidate),
+    )
 
 
 def compare(
-    baseline: Sequence[Table], candidate: Sequence[Table], worst_ratio: float | None = None
+    baseline: Sequence[Table],
+    candidate: Sequence[Table],
+    worst_ratio: float | None = None,
+    *,
+    sequential: bool = False,
 ) -> Comparison:
-    """Each table is one repeat. Five on each side are enough for most purposes."""
+    """Each table is one repeat. Five on each side are enough for most purposes.
+
+    Repeats that stop when the result is clear get a look at every count from 3 on. The shares of the risk
+    that those looks take add up to 1, so the intervals hold wherever they stop.
+    """
+    looks = max(3, len(baseline), len(candidate))
+    ratio = partial(_ratio, risk_share=2 / (looks * (looks - 1)) if sequential else 1)
     distributions = [table.distribution for table in (*baseline, *candidate)]
     if (
         not baseline
@@ -104,15 +136,18 @@ def compare(
     )
     result = Comparison(Outcome.CANNOT_TELL, "")
     if equal_counts or min(counts) >= 1 / TAIL:
-        result = replace(result, tail=_ratio(_tail_estimate(baseline), _tail_estimate(candidate), "tail"))
+        result = replace(result, tail=ratio(_tail_estimate(baseline), _tail_estimate(candidate), "tail"))
     if repeated:
         block = min(counts) // _BLOCKS
-        result = replace(result, peaks=_ratio(_peaks(baseline, block), _peaks(candidate, block), "peaks"))
+        result = replace(result, peaks=ratio(_peaks(baseline, block), _peaks(candidate, block), "peaks"))
     if repeated and equal_counts:
-        result = replace(result, maxima=_ratio(_across(np.log(before)), _across(np.log(after)), "maxima"))
+        result = replace(result, maxima=ratio(_across(np.log(before)), _across(np.log(after)), "maxima"))
     if not result.ratios:
         return replace(result, reason=_why_no_interval(distributions, repeated))
     outcome, reason = _judge(result.ratios, worst_ratio or max(after) / max(before))
+    needed = [one.repeats_needed for one in result.ratios.values() if one.repeats_needed]
+    if needed and repeated and not (sequential or result.is_clear):
+        reason += f" If it is real, about {min(needed)} repeats of each would show it."
     reason += "" if repeated else f" A lone run cannot show how boots vary, so under {REBOOT}× is no result."
     reason += "" if equal_counts else " The sample counts differ, so the maxima are no result."
     return replace(result, outcome=outcome, reason=reason)
@@ -214,7 +249,7 @@ def _peaks(repeats: Sequence[Table], block: int) -> _Estimate | None:
     return _across(np.array([_mean_log_peak(table, block) for table in repeats]))
 
 
-@lru_cache(maxsize=32)  # a group is in several comparisons
+@lru_cache(maxsize=128)  # a group is in several comparisons
 def _mean_log_peak(table: Table, block: int) -> float:
     peaks, seen = np.ones((table.distribution.binned - 1) // block + 1, np.int64), 0
     for chunk in table.chunks(DURATION):
@@ -231,15 +266,28 @@ def _across(observations: NDArray[np.float64]) -> _Estimate:
     return _Estimate(float(observations.mean()), float(observations.var(ddof=1)) / count, count - 1)
 
 
-def _ratio(before: _Estimate | None, after: _Estimate | None, measure: str) -> Ratio | None:
+def _ratio(
+    before: _Estimate | None, after: _Estimate | None, measure: str, risk_share: float
+) -> Ratio | None:
     """Welch's interval, on logarithms."""
     from scipy.special import stdtrit  # slow to import, and `wcrt stats` never needs it
 
     if before is None or after is None:
         return None
-    margin = max(before.allowance, after.allowance, 1e-9)
+    margin, level = (
+        max(before.allowance, after.allowance, 1e-9),
+        1 - risk_share * (1 - CONFIDENCE[measure]) / 2,
+    )
+    difference, needed = after.mean - before.mean, None
     if (variance := before.variance + after.variance) > 1e-18:
         freedom = variance**2 / (before.variance**2 / before.freedom + after.variance**2 / after.freedom)
-        margin = math.hypot(margin, stdtrit(freedom, (1 + CONFIDENCE[measure]) / 2) * math.sqrt(variance))
-    difference, margin = after.mean - before.mean, min(margin, 100)
-    return Ratio(math.exp(difference), math.exp(difference - margin), math.exp(difference + margin))
+        margin = math.hypot(margin, stdtrit(freedom, level) * math.sqrt(variance))
+        have = min(before.freedom, after.freedom)
+        counts = np.arange(have + 2, 101)
+        reach = (stdtrit(freedom * (counts - 1) / have, level) + _FOUR_IN_FIVE) * np.sqrt(
+            variance * (have + 1) / counts
+        )
+        enough = counts[reach < abs(difference)] if abs(difference) > math.log(ALIKE) else []
+        needed = int(enough[0]) if len(enough) else None
+    margin = min(margin, 100)
+    return Ratio(math.exp(difference), math.exp(difference - margin), math.exp(difference + margin), needed)

@@ -14,6 +14,10 @@ _UNDER_VOLTAGE, _SLOWED, _EARLIER = 0b0001, 0b1110, 16
 """Bits of the firmware's get_throttled, and how far up they are repeated for what has happened."""
 
 
+def slows_down_at_c(board: str) -> int:
+    return _SOFT_LIMIT_C if _HAS_SOFT_LIMIT.search(board) else _THROTTLES_AT_C
+
+
 def findings(run: TaskRun) -> Iterator[Finding]:
     for rule in (_voltage, _heat, _clock):
         yield from rule(run)
@@ -62,7 +66,7 @@ def _heat(run: TaskRun) -> Iterator[Finding]:
     board, temperatures = run.manifest.host.board, [*sensed, *_watched(run, "temperature_mc")]
     hottest, firmware_tells = max(temperatures, default=0) / 1000, bool(_watched(run, "throttled"))
     # config.txt can raise the soft limit, so where the firmware can be asked it decides.
-    limit = _SOFT_LIMIT_C if _HAS_SOFT_LIMIT.search(board) and not firmware_tells else _THROTTLES_AT_C
+    limit = _THROTTLES_AT_C if firmware_tells else slows_down_at_c(board)
     if hottest >= limit:
         yield Finding(
             "heat", INVALID, f"The CPU reached {hottest:.0f} °C; this Pi slows down from {limit} °C."

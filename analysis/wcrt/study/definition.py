@@ -26,6 +26,19 @@ _OWN_FLAGS = {
     "dry-run",
     "describe",
 }
+_OUR_LOADS = (
+    "none",
+    "mixed",
+    "cpu",
+    "disk",
+    "net",
+    "cache",
+    "bandwidth",
+    "memory",
+    "fork",
+    "timer",
+    "stress-ng",
+)
 _OWN_KEYS = {"load": "loads", "probes": "probes"}
 
 
@@ -71,6 +84,23 @@ def _whole_flags(words: list[str]) -> list[str]:
             raise ValueError(f"'{word}' is no flag: write each as --NAME=VALUE")
         _flags({word.partition("=")[0]: []})
     return words
+
+
+def _repeats(value: object) -> object:
+    if value != "auto" and not (type(value) is int and 1 <= value <= 1000):
+        raise ValueError('give a whole number from 1 to 1000, or "auto"')
+    return value
+
+
+def _load_names(commands: dict[str, str]) -> dict[str, str]:
+    for name, command in commands.items():
+        if not re.fullmatch(r"[a-z][a-z0-9-]*", name) or name in _OUR_LOADS:
+            raise ValueError(
+                f"'{name}' cannot name a load: use a-z, 0-9 and '-', and none of wcrt's own names"
+            )
+        if not command.strip():
+            raise ValueError(f"the load {name} has no command")
+    return commands
 
 
 Value = bool | int | float | str
@@ -145,15 +175,24 @@ class Workload(_Table):
 class Study(_Table):
     name: str = ""
     deadline: Annotated[str, AfterValidator(_duration)] | None = None
-    repeats: Repeats = 3
+    repeats: Annotated[Repeats | Literal["auto"], BeforeValidator(_repeats)] = 3
     kernels: Names | None = None
     loads: Names = ["none"]
+    load_commands: Annotated[dict[str, str], AfterValidator(_load_names)] = {}
     governor: str | None = None
     idle_latency: str | None = None
     remedies: bool = False
     unlike_variants: bool = False
     tunings: dict[str, Tuning] = {}
     workloads: Annotated[list[Workload], Field(min_length=1)]
+
+    @property
+    def is_sequential(self) -> bool:
+        return self.repeats == "auto"
+
+    @property
+    def first_repeats(self) -> int:
+        return self.repeats if isinstance(self.repeats, int) else 3
 
     @property
     def deadline_ns(self) -> int | None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from wcrt.changes.change import Change
 from wcrt.changes.offer import Offer
 from wcrt.model.arguments import concealed
 from wcrt.model.boot import OWN, Boot
@@ -41,6 +42,8 @@ class Job:
     """For a remedy's run: the label of what it would cure, the stage and the remedy."""
     copied: tuple[str, ...] = ()
     """A digest of each copy's content."""
+    is_sequential: bool = False
+    """Whether its repeats go on until their results are clear."""
 
     @property
     def label(self) -> str:
@@ -75,6 +78,7 @@ class Job:
             "tuning": self.tuning,
             "variant": self.variant,
             "repeat": self.repeat,
+            "sequential": self.is_sequential,
         }
         return own | dict(zip(("subject", "stage", "remedy"), self.trial or (None,) * 3, strict=True))
 
@@ -97,13 +101,19 @@ class Job:
     def length_ns(self) -> int | None:
         """How long it measures, where the options say."""
         with suppress(WcrtError, KeyError, ValueError, OverflowError):
-            if "duration" in self.options:
+            if self.options.get("duration"):
                 return parse_duration(str(self.options["duration"]))
             return int(self.options["cycles"]) * parse_duration(str(self.options["period"]))
         return None
 
     def changed(self, options: Mapping[str, Value]) -> "Job":
         return replace(self, options={**self.options, **options})
+
+    def with_change(self, change: Change) -> "Job":
+        boot = replace(
+            self.boot, kernel=change.kernel or self.boot.kernel, isolate=change.isolate or self.boot.isolate
+        )
+        return replace(self.changed(change.options), boot=boot, repeatable=(*self.repeatable, *change.flags))
 
 
 def _digest(text: str) -> str:
@@ -163,6 +173,12 @@ def interleave(jobs: Sequence[Job]) -> list[Job]:
     return sorted(jobs, key=lambda job: (job.repeat, boots.index(job.boot) * (-1) ** turns[job.repeat]))
 
 
+def repeated(jobs: Sequence[Job], repeats: range) -> list[Job]:
+    """More of those whose repeats go on."""
+    firsts = [job for job in jobs if job.is_sequential and job.repeat == 1]
+    return interleave([replace(job, repeat=repeat) for job in firsts for repeat in repeats])
+
+
 def reboots(jobs: Sequence[Job]) -> int:
     return sum(1 for _ in itertools.groupby(job.boot for job in jobs))
 
@@ -177,7 +193,10 @@ def _axes(
         offer.check(workload.name, options)
     axes |= workload.options | (workload.emulator if emulated else {}) | (workload.quick if quick else {})
     axes["load"] = list(workload.loads or study.loads)
-    offer.check(workload.name, {"load": axes["load"]})
+    for load in workload.loads or study.loads:
+        offer.check_load(
+            load, [*study.load_commands, *re.findall(r"--load-command=([^=]+)", " ".join(workload.flags))]
+        )
     if math.prod(map(len, axes.values())) > MOST_RUNS:
         raise WcrtError(
             f"the options of {workload.script} come to more than {MOST_RUNS:,} runs (shorten their lists)"
@@ -201,6 +220,7 @@ def _jobs(
         ),
         *(f"--event={event}" for event in workload.events or ()),
         *(f"--probe={function}" for function in workload.probe or ()),
+        *(f"--load-command={name}={command}" for name, command in study.load_commands.items()),
         *workload.flags,
     )
     shared: dict[str, Value] = {"probes": workload.probes or "events"}
@@ -215,7 +235,7 @@ def _jobs(
         chosen = dict(zip(axes, values, strict=True))
         varying = [_describe(flag, value) for flag, value in chosen.items() if len(axes[flag]) > 1]
         variant = " ".join(filter(None, [workload.label or workload.name, *varying]))
-        for repeat in range(1, (workload.repeats or study.repeats) + 1):
+        for repeat in range(1, (workload.repeats or study.first_repeats) + 1):
             yield Job(
                 boot,
                 tuning_name,
@@ -226,6 +246,7 @@ def _jobs(
                 repeatable,
                 tuple(workload.command),
                 copied=copied,
+                is_sequential=study.is_sequential and not workload.repeats,
             )
 
 

@@ -48,11 +48,14 @@ class Display:
         with suppress(OSError):  # after a hang-up there is no terminal, but still a run to save
             self._console.print(printable(text))
 
+    def expect(self, runs: int, *, emulated: bool) -> None:
+        self._total += runs
+        self._time_is = " (emulated time)" if emulated else ""
+
     def show_plan(
         self, jobs: Sequence[Job], waiting: Sequence[Job], *, emulated: bool, boards: int, switches: bool
     ) -> None:
-        self._total += len(waiting)
-        self._time_is = " (emulated time)" if emulated else ""
+        self.expect(len(waiting), emulated=emulated)
         repeats = Counter(job.label for job in jobs)
         for label, job in {job.label: job for job in jobs}.items():
             length = f" of {format_duration(job.length_ns)}" if job.length_ns else ""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wcrt.changes.remedies import Change
+from wcrt.changes.change import Change
 from wcrt.diagnosis import can_explain
 from wcrt.model.group import partition
 from wcrt.model.run import TaskRun
@@ -34,13 +34,14 @@ def _urgency(pair: tuple[Job, TaskRun]) -> tuple[float, int]:
 
 def stage_jobs(subject: Job, changes: Sequence[Change], stage: str) -> list[Job]:
     """The unchanged job runs again too: picked for being the worst, its old runs are no yardstick."""
-    changed = [(one.title, replace(subject.changed(one.options), boot=one.boot)) for one in changes]
+    changed = [(one.title, subject.with_change(one)) for one in changes]
     return interleave(
         [
             replace(
                 job.changed({"load-seed": _FIRST_SEED[stage] + repeat}),
                 variant=f"{subject.variant}, {stage} {f'with {remedy}' if remedy else 'unchanged'}",
                 repeat=repeat,
+                is_sequential=False,
                 trial=(subject.label, stage, remedy),
             )
             for remedy, job in [(None, subject), *changed]

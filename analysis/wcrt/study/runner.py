@@ -3,7 +3,7 @@
 import re
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from wcrt.model.boot import Boot
@@ -12,6 +12,7 @@ from wcrt.readers import read_tasks
 from wcrt.study.plan import Job
 from wcrt.study.progress import Display, RunLine
 from wcrt.study.store import Store
+from wcrt.targets import cooling
 from wcrt.targets.board import Board, Outcome
 from wcrt.targets.target import Target
 
@@ -21,7 +22,15 @@ _LONGEST_SHUTDOWN_S = 30
 
 
 class Runner:
-    def __init__(self, target: Target, store: Store, display: Display) -> None:
+    def __init__(
+        self,
+        target: Target,
+        store: Store,
+        display: Display,
+        on_failure: Callable[[Job, str], None] | None = None,
+    ) -> None:
+        """Without `on_failure`, a run that fails ends them all."""
+        self._on_failure = on_failure
         self._target, self._store, self._display = target, store, display
         self._waiting: list[Job] = []
         self._boards: list[Board] = []
@@ -116,6 +125,8 @@ class Runner:
             outcome, why = self._follow(board, job, name, line) if name else (Outcome.ABSENT, "")
             if not (inherited := outcome is not Outcome.ABSENT):
                 board.boot(job.boot)
+                if self._target.can_overheat:
+                    cooling.wait(board, self._display.say)
                 path = board.install(job.script, self._copies)
                 if self._failure:
                     return
@@ -128,6 +139,9 @@ class Runner:
                 self._display.finished(job, line.summary)
                 return
             if outcome is Outcome.FAILED and not inherited:
+                if self._on_failure and not self._failure:
+                    self._on_failure(job, why)
+                    return
                 raise WcrtError(f"{job.label}: {why}")
             if outcome is not Outcome.FAILED:
                 board.forget_boot()

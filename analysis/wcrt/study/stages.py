@@ -1,5 +1,6 @@
 """A study from start to end: plan, measure, report."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,11 +13,12 @@ from wcrt.model.errors import WcrtError
 from wcrt.model.group import unique
 from wcrt.model.records import StudyRecord
 from wcrt.model.run import TaskRun
+from wcrt.model.units import counted
 from wcrt.stats.analysis import Analysis
 from wcrt.stats.attempts import settled
 from wcrt.stats.trials import CONFIRMATION, REPEATS, TRIAL, prove
 from wcrt.study.definition import Study
-from wcrt.study.plan import Job, make_plan, script_of
+from wcrt.study.plan import Job, make_plan, repeated, script_of
 from wcrt.study.progress import Display
 from wcrt.study.remedy_jobs import stage_jobs, worst_case
 from wcrt.study.runner import Runner
@@ -26,6 +28,8 @@ from wcrt.targets.builds import Build
 from wcrt.targets.kinds import find_target
 from wcrt.targets.survey import NO_FUNCTION_PROBES
 from wcrt.targets.target import Needs, Say, Target, TargetOptions
+
+_MOST_REPEATS = 40
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Request:
     overwrite: bool = False
     kernels: Sequence[str] = ()
     """Each a NAME to keep to, or a NAME=PATH to add."""
+    budget_ns: int | None = None
+    """For repeats = "auto"."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class Bench:
     display: Display
     kernels: Sequence[str]
     offers: Mapping[Script, Offer]
+    builds: Sequence[Build] = ()
     planned: list[Job] = field(default_factory=list)
 
     def show(self, jobs: Sequence[Job]) -> None:
@@ -64,18 +71,20 @@ class Bench:
             switches=len(self.kernels) > 1,
         )
 
-    def measure(self, jobs: Sequence[Job]) -> list[tuple[Job, TaskRun]]:
+    def measure(
+        self, jobs: Sequence[Job], on_failure: Callable[[Job, str], None] | None = None
+    ) -> list[tuple[Job, TaskRun]]:
         self.show(jobs)
         self.planned.extend(jobs)
         self.store.restate(self.planned, trials_may_follow=True)
-        Runner(self.target, self.store, self.display).run(jobs)
+        Runner(self.target, self.store, self.display, on_failure).run(jobs)
         return [
             (job, run) for job in jobs for path in self.store.paths(job) for run in readers.read_tasks(path)
         ]
 
 
 def show_plan(study: Study, request: Request) -> None:
-    bench, jobs = _prepare(study, request, measures=False)
+    bench, jobs = _announced(study, request, measures=False)
     bench.show(jobs)
 
 
@@ -84,14 +93,17 @@ def run_study(
 ) -> Analysis:
     page = request.folder / "report.html"
     report.check_output(page, overwrite=request.overwrite)
-    bench, jobs = _prepare(study, request, measures=True)
+    bench, jobs = _announced(study, request, measures=True)
     target, say = bench.target, bench.display.say
     with (
         open_store(request.folder, bench.store.record, target.cpus) as store,
         target.held(),
     ):
         bench = replace(bench, store=store)
+        began_ns = time.monotonic_ns()
         measured = bench.measure(jobs)
+        if study.is_sequential:
+            measured = _until_clear(bench, measured, began_ns, request.budget_ns)
         if _tries_remedies(study, request):
             measured += _try_remedies(bench, measured)
         store.restate(bench.planned, trials_may_follow=False)
@@ -127,13 +139,15 @@ def _fitted(study: Study, request: Request, target: Target, say: Say) -> tuple[S
     ), builds
 
 
-def _prepare(study: Study, request: Request, *, measures: bool) -> tuple[Bench, list[Job]]:
+def prepare(
+    study: Study, request: Request, *, measures: bool, may_switch: bool
+) -> tuple[Bench, Study, list[Job]]:
     """The plan, with a store that may only be read."""
     display = Display()
     target = find_target(request.target, request.folder, request.options, display.say)
     study, builds = _fitted(study, request, target, display.say)
     uses = frozenset(use for workload in study.workloads for use in workload.uses)
-    target.prepare(Needs(uses, study.kernels, builds, _tries_remedies(study, request), measures))
+    target.prepare(Needs(uses, study.kernels, builds, may_switch, measures))
     kernels = unique([*target.kernels(), *(build.name for build in builds)])
     scripts = unique(map(script_of, study.workloads))
     offers = dict(zip(scripts, target.describe(scripts), strict=True))
@@ -145,13 +159,53 @@ def _prepare(study: Study, request: Request, *, measures: bool) -> tuple[Bench, 
         deadline_ns=study.deadline_ns,
         unlike_variants=study.unlike_variants,
     )
+    return (
+        Bench(target, Store(request.folder, record, target.cpus), display, kernels, offers, builds),
+        study,
+        jobs,
+    )
+
+
+def _announced(study: Study, request: Request, *, measures: bool) -> tuple[Bench, list[Job]]:
+    bench, study, jobs = prepare(
+        study, request, measures=measures, may_switch=_tries_remedies(study, request)
+    )
+    display, repeats = bench.display, max(job.repeat for job in jobs)
+    if study.is_sequential:
+        display.say(f"More repeats will follow until each comparison is clear, up to {_MOST_REPEATS}.")
+    elif repeats < REPEATS and len({job.label for job in jobs}) > 1:
+        display.say(
+            f"With {counted(repeats, 'repeat')}, only large differences can be told. It takes {REPEATS} "
+            'to find a doubled tail; or set repeats = "auto".'
+        )
     if _tries_remedies(study, request):
         display.say(
             f"Remedies will follow this plan and take more time: {REPEATS} runs for each that applies, "
             f"and {3 * REPEATS} as control and proof."
         )
-    display.say(f"The study {study.name} on {target.name}:")
-    return Bench(target, Store(request.folder, record, target.cpus), display, kernels, offers), jobs
+    display.say(f"The study {study.name} on {bench.target.name}:")
+    return bench, jobs
+
+
+def _until_clear(
+    bench: Bench, measured: list[tuple[Job, TaskRun]], began_ns: int, budget_ns: int | None
+) -> list[tuple[Job, TaskRun]]:
+    firsts = list(bench.planned)
+    done = max((job.repeat for job in firsts if job.is_sequential), default=0)
+    while unclear := Analysis([run for _, run in measured]).unclear:
+        more = repeated(firsts, range(done + 1, min(done + 1 + done // 3, _MOST_REPEATS + 1)))
+        bench.store.claim(more)
+        spent_ns, is_stored = time.monotonic_ns() - began_ns, all(map(bench.store.is_done, more))
+        if not more or (
+            budget_ns and not is_stored and spent_ns * (1 + len(more) / len(bench.planned)) > budget_ns
+        ):
+            bench.display.say(
+                f"Stopping at {done} repeats, with {counted(len(unclear), 'comparison')} not clear."
+            )
+            break
+        bench.display.say(f"{counted(len(unclear), 'comparison is', 'comparisons are')} not clear yet:")
+        measured, done = [*measured, *bench.measure(more)], more[-1].repeat
+    return measured
 
 
 def _try_remedies(bench: Bench, measured: Sequence[tuple[Job, TaskRun]]) -> list[tuple[Job, TaskRun]]:

@@ -3,8 +3,9 @@
 import os
 import shlex
 import shutil
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -69,6 +70,9 @@ class Emulated(Target):
         self.boards = min(len(os.sched_getaffinity(0)), 4)
         self.cpus, self._say = cpus, say
         self._builds: Sequence[Build] = ()
+        self._kept: ExitStack | None = None
+        self._idle: list[Board] = []
+        self._choosing = threading.Lock()
 
     def prepare(self, needs: Needs) -> None:
         self._builds = needs.builds
@@ -106,8 +110,22 @@ class Emulated(Target):
 
     @contextmanager
     def open(self, first: Boot) -> Iterator[Board]:
-        with self.open_guest(first) as (_, board):
-            yield board
+        if self._kept is None:
+            with self.open_guest(first) as (_, board):
+                yield board
+            return
+        with self._choosing:
+            self._idle.sort(key=lambda board: board.booted == first)
+            idle = self._idle.pop() if self._idle else None
+        board = idle or self._kept.enter_context(self.open_guest(first))[1]
+        yield board
+        self._idle.append(board)
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        with ExitStack() as self._kept:
+            yield
+        self._kept, self._idle = None, []
 
     @contextmanager
     def open_guest(self, first: Boot) -> Iterator[tuple[emulator.Emulator, Board]]:

@@ -62,6 +62,7 @@ class Remote(Target):
 
     def prepare(self, needs: Needs) -> None:
         self._needs, host = needs, self._host
+        self.can_overheat = host.model.startswith("Raspberry Pi")
         if "traces" in needs.uses:
             for lack in host.lacks(is_built_there=False):
                 if lack.is_fatal:

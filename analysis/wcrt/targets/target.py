@@ -43,6 +43,7 @@ class Target(ABC):
     boards = 1
     """How many can measure at once without disturbing one another."""
     is_emulated = False
+    can_overheat = False
 
     cpus: int | None = None
     """Where the study chooses how many."""
@@ -56,6 +57,10 @@ class Target(ABC):
 
     def held(self) -> AbstractContextManager[None]:
         """Keeps other studies off a board that they could reach too."""
+        return nullcontext()
+
+    def kept_open(self) -> AbstractContextManager[None]:
+        """Within this, a board that has been opened stays up for the next runs."""
         return nullcontext()
 
     def describe(self, scripts: Sequence[Script]) -> list[Offer]:

@@ -3,9 +3,12 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,6 +42,20 @@ pid_t process_fork(void)
 	sigemptyset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	return 0;
+}
+
+void process_become(const struct passwd *user)
+{
+	if (!user || user->pw_uid == geteuid())
+		return;
+	setrlimit(RLIMIT_RTPRIO, &(struct rlimit){ 99, 99 });
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
+	if (initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) || setuid(user->pw_uid))
+		err(EXIT_TROUBLE, "cannot become %s (run as root)", user->pw_name);
+	prctl(PR_SET_PDEATHSIG, SIGTERM); /* a change of user clears it */
+	setenv("HOME", user->pw_dir, 1);
+	setenv("USER", user->pw_name, 1);
+	setenv("LOGNAME", user->pw_name, 1);
 }
 
 void process_exec(char *const *command)

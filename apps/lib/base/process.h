@@ -1,6 +1,7 @@
 /* Child processes that cannot outlive their parent. */
 #pragma once
 
+#include <pwd.h>
 #include <sys/types.h>
 
 #include "base.h"
@@ -10,6 +11,9 @@
  * its parent. It gets SIGTERM when that dies.
  */
 pid_t process_fork(void);
+
+/* In the child: becomes that user, if any is given, with the right to real time. */
+void process_become(const struct passwd *user);
 
 /* In the child: runs the command with the signals that a new program expects. */
 _Noreturn void process_exec(char *const *command);

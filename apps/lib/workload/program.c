@@ -1,9 +1,7 @@
 #include "program.h"
 
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <pwd.h>
@@ -11,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -178,24 +175,11 @@ static int place(void)
 	return 0;
 }
 
-static void become_user(void)
-{
-	setrlimit(RLIMIT_RTPRIO, &(struct rlimit){ 99, 99 });
-	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
-	if (initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) || setuid(user->pw_uid))
-		err(EXIT_TROUBLE, "cannot become %s (pass --user root)", user->pw_name);
-	prctl(PR_SET_PDEATHSIG, SIGTERM); /* a change of user clears it */
-	setenv("HOME", user->pw_dir, 1);
-	setenv("USER", user->pw_name, 1);
-	setenv("LOGNAME", user->pw_name, 1);
-}
-
 static void run_when_released(void)
 {
 	char go;
 
-	if (user && user->pw_uid != geteuid())
-		become_user();
+	process_become(user);
 	if (read(gate[0], &go, 1) != 1)
 		_exit(0);
 	process_exec(program.command);

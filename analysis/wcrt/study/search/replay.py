@@ -1,0 +1,58 @@
+"""A setup and its loads, as a study file that makes those runs again."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from wcrt.changes.loads import Load
+from wcrt.model.errors import WcrtError
+from wcrt.report.files import write_atomically
+from wcrt.study import definition
+from wcrt.study.definition import Study
+from wcrt.study.plan import Job
+
+REPEATS = 5
+_MARK = "# wcrt wrote this study, and may write it again.\n"
+
+
+def check_replaceable(path: Path) -> None:
+    if path.exists() and not path.read_bytes().startswith(_MARK.encode()):
+        raise WcrtError(
+            f"{path}: is not wcrt's own, and would be overwritten (move it, or choose another -o)"
+        )
+
+
+def write(path: Path, study: Study, setup: Job, loads: Sequence[Load], label: str) -> Study:
+    script, boot = setup.script, setup.boot
+    own_script = next((str(file) for file in script.files if file.name == f"{script.name}.sh"), script.name)
+    options = {name: value for name, value in setup.options.items() if name not in ("load", "probes")}
+    tuning = _given(cmdline=" ".join(boot.words), isolate=boot.isolate)
+    workloads = [
+        _given(
+            script=own_script if script.is_brought else script.name,
+            label=f"{label}, load {load}",
+            copy=[str(file) for file in script.files],
+            command=list(setup.command),
+            flags=list(setup.repeatable),
+            loads=[load.text],
+            options=options | {"load-duty": load.duty},
+        )
+        for load in dict.fromkeys(loads)
+    ]
+    tables = _given(
+        name=study.name,
+        deadline=study.deadline,
+        repeats=REPEATS,
+        kernels=[boot.kernel],
+        tunings=tuning and {setup.tuning or "tuned": tuning},
+        workloads=workloads,
+    )
+    check_replaceable(path)
+    write_atomically(path, (_MARK + tomli_w.dumps(tables)).encode())
+    return definition.load(path)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value}
