@@ -10,7 +10,7 @@ from wcrt.model.units import printable
 
 
 def _say(text: str) -> None:
-    print("\n".join(map(printable, text.split("\n"))), flush=True)
+    print(printable(text), flush=True)
 
 
 def doctor(target: Target, ssh_config: SshConfig = None, probes_dir: ProbesDir = None) -> None:
@@ -19,7 +19,8 @@ def doctor(target: Target, ssh_config: SshConfig = None, probes_dir: ProbesDir =
     from wcrt.targets.target import TargetOptions
 
     facts, lacks = find_target(target, Path(), TargetOptions(ssh_config, probes_dir), _say).examine()
-    _say("\n".join([*facts, "It lacks:" if lacks else "It lacks nothing."]))
+    for fact in (*facts, "It lacks:" if lacks else "It lacks nothing."):
+        _say(fact)
     for lack in lacks:
         _say(f"  - {lack.what} ({lack.cure})")
     raise typer.Exit(Exit.MISSED if any(lack.is_fatal for lack in lacks) else Exit.DONE)

@@ -15,7 +15,9 @@ _TRIES = 3
 def confirm(
     heading: str, steps: Sequence[str], say: Callable[[str], None], *, yes: bool, instead: str = ""
 ) -> None:
-    say("\n  - ".join([heading, *steps]))
+    say(heading)
+    for step in steps:
+        say(f"  - {step}")
     if yes:
         return
     if not (sys.stdin and sys.stdin.isatty()):
