@@ -2,6 +2,7 @@
 # Builds wcrt in ~/.wcrt, from an archive of its sources on standard input.
 #
 # usage: install.sh VERSION
+# With an empty version it only unpacks them.
 set -eu
 
 mkdir -p "$HOME/.wcrt"
@@ -11,6 +12,7 @@ flock 9
 rm -rf version source bin probes src lib include
 mkdir source
 tar -xmf - -C source
+[ -n "$1" ] || exit 0
 
 # 32-bit Raspberry Pi OS compiles for a CPU without 64-bit atomics.
 case $(cc -dumpmachine) in arm-*) export CFLAGS="${CFLAGS:--O2} -mcpu=native" ;; esac

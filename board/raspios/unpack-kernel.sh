@@ -46,14 +46,15 @@ rm -rf "$files"
 # The tools look only in the usual places, so they get a view of their own.
 initramfs=
 ! grep -qE '^[[:space:]]*(auto_initramfs=1|initramfs )' "$boot/config.txt" || initramfs=$store/initramfs8
+! grep -q '^/dev/root / ' /proc/mounts || initramfs= # this boot had none
 mkdir -p "$root/lib/modules/$release"
 # shellcheck disable=SC2016 # for the inner shell
 unshare --mount sh -ec '
 	mount --bind "$1/modules/$2" "/lib/modules/$2"
 	mount --bind "$1/boot" /boot
 	depmod "$2"
-	[ -z "$3" ] || TMPDIR=$1 mkinitramfs -o "$3" "$2"' sh "$store" "$release" "$initramfs" ||
-	die "cannot prepare the modules of $release (check the free space in /var/lib)"
+	[ -z "$3" ] || TMPDIR=$1 mkinitramfs -o "$3" "$2"' sh "$store" "$release" "$initramfs" 2>"$store/log" ||
+	die "cannot prepare $release: $(tail -n 4 "$store/log" | tr '\n' ' ')(mend that, or give --kernel stock)"
 [ -z "$initramfs" ] || mv "$initramfs" "$prefix" || die "$FULL"
 
 sync

@@ -115,7 +115,8 @@ def _fitted(study: Study, request: Request, target: Target, say: Say) -> tuple[S
         raise WcrtError("two kernels have the same name (give each --kernel its own)")
     named = [text for text in request.kernels if "=" not in text] or study.kernels
     probing = [one for one in study.workloads if one.probes_functions]
-    lacking = probing if probing and not builds and not target.can_probe_functions() else []
+    only_builds = bool(named) and set(named or ()) <= set(added)
+    lacking = probing if probing and not only_builds and not target.can_probe_functions() else []
     for workload in lacking:
         label = workload.label or workload.name
         if not workload.optional or lacking == study.workloads:

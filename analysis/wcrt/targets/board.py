@@ -26,6 +26,10 @@ _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _IS_BUSY = 'read -r pid <"${WCRT_STATE:-/dev/shm/wcrt-$(id -u)}/work/pid" && kill -0 "$pid"'
 
 
+class BootError(WcrtError):
+    """The board is up, but not as it was asked to be."""
+
+
 class Outcome(IntEnum):
     """The exit status of a probe script's --follow."""
 
@@ -68,6 +72,7 @@ class Board:
         self.given_up = False
         """While set, a board that is away is not waited for."""
         self._chosen: Boot | None = None
+        self._added: set[str] = set()
         self._rebooted_as = ""
         self._stayed_away = False
         self._patience_s = patience_s
@@ -160,9 +165,13 @@ class Board:
                 f"a probe script is running on {self.connection.target}, and a reboot would end it "
                 "(wait for it, or end it there with --stop)"
             )
+        left, self.booted = self.booted, None
         self._choose(wanted)
-        self.booted = None
         self._reboot()
+        # The kernel that is left must ask the firmware for the trial, and a mainline build does not.
+        if left and left.kernel in self._added and wanted.kernel != OWN and self._running() == Boot(OWN):
+            self._choose(wanted)
+            self._reboot()
         # At once, so that not even a kill of the study leaves its kernel there for good.
         self._choose(self.earlier or wanted)
         self.check_booted(wanted)
@@ -223,16 +232,16 @@ class Board:
         current = self._switcher("current") if self.connection.ssh else None
         running = current.output.strip() if current else wanted.kernel
         if running == OWN != wanted.kernel:
-            raise WcrtError(
+            raise BootError(
                 f"the trial of '{' '.join(wanted.arguments)}' did not come up, and the board is back "
                 "on its own kernel (watch a trial on its screen or serial console; or leave it out)"
             )
         if running != wanted.kernel:
-            raise WcrtError(
+            raise BootError(
                 f"the board booted '{running}', not '{wanted.kernel}' (check that kernel's files on the card)"
             )
         if missing := wanted.lacking_in(self.run("cat", "/proc/cmdline")):
-            raise WcrtError(f"the board booted without {' '.join(missing)} (check its cmdline.txt)")
+            raise BootError(f"the board booted without {' '.join(missing)} (check its cmdline.txt)")
 
     def push(self, file: Path, folder: str = "/tmp/wcrt-copied") -> str:
         """Returns the copy's path on the board. It does not outlast a reboot."""
@@ -252,6 +261,7 @@ class Board:
         return self.run("mktemp", "-d", "/tmp/wcrt-copied-XXXXXX", as_user=True).strip()
 
     def add_kernel(self, build: Build) -> None:
+        self._added.add(build.name)
         folder = self._new_folder()
         try:
             with tempfile.TemporaryDirectory() as here:

@@ -61,13 +61,19 @@ class Installation:
     def is_current(self, host: Survey) -> bool:
         return host.installed == self._version(host)
 
-    def build(self, host: Survey) -> None:
+    def send_sources(self, built_for: Survey | None = None) -> None:
         with tempfile.TemporaryFile() as archive:
             with tarfile.open(fileobj=archive, mode="w") as tar:
                 for name, path in self._sources.items():
                     tar.add(path, name, filter=lambda member: member.replace(mode=0o755, deep=False))
             archive.seek(0)
-            words = ("sh", "-c", script("install.sh"), "install.sh", self._version(host))
+            words = (
+                "sh",
+                "-c",
+                script("install.sh"),
+                "install.sh",
+                self._version(built_for) if built_for else "",
+            )
             answer = self._board.login.run(*words, stdin=archive)
         if answer.status:
             tail = "\n".join(answer.errors.splitlines()[-8:])
@@ -113,7 +119,9 @@ class Installation:
     def remove(self) -> None:
         """The switch goes last, since it alone can undo a trial."""
         if self._host.has_root_files:
-            self._board.run("sh", "-c", '[ ! -f "$0" ] || sh "$0" clear', f"{self._switch}/wcrt-kernel")
+            self._board.run(
+                "sh", "-c", '[ ! -d /boot/firmware/wcrt ] || sh "$0" clear', f"{self._switch}/wcrt-kernel"
+            )
             self._apt("clean")
         self.hand_over_runs()
         self._board.run(

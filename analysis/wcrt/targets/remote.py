@@ -13,7 +13,7 @@ from wcrt.targets import asking, lease
 from wcrt.targets.board import Board
 from wcrt.targets.connection import Connection, ConnectionLostError
 from wcrt.targets.installation import KERNEL_PACKAGES, RUNS, Installation
-from wcrt.targets.survey import Lack, Survey, survey
+from wcrt.targets.survey import NO_WATCHING, Lack, Survey, survey
 from wcrt.targets.target import Needs, Say, Target, TargetOptions
 
 _PLACES = "/var/lib/wcrt and /boot/firmware/wcrt"
@@ -68,6 +68,10 @@ class Remote(Target):
                     raise WcrtError(f'{self.name} lacks {lack.what} ({lack.cure}; or set probes = "none")')
         if self._ours:
             self._trials = self._choose_trials(self._ours, needs)
+            if "watch" in needs.uses and host.bits == 32 and (self._trials or "64" in host.machine):
+                raise WcrtError(
+                    f"{self.name} has a 32-bit system, so wcrt cannot watch there ({NO_WATCHING})"
+                )
             self._enter(self._ours, switches=not host.obstacle)
             self._install(self._ours, needs)
         elif needs.builds and not host.has_switch:
@@ -127,7 +131,7 @@ class Remote(Target):
                 self._say(
                     f"Building wcrt in {ours.folder} on {self.name}. This happens once, and takes minutes."
                 )
-                ours.build(host)
+                ours.send_sources(built_for=host)
             for name in fetched:
                 self._say(f"Fetching {KERNEL_PACKAGES[name]}.")
                 ours.fetch_kernel(name)
@@ -200,7 +204,7 @@ class Remote(Target):
             self._say(f"wcrt has installed nothing on {self.name}.")
             return
         ours = Installation(self._board, host)
-        self._enter(ours, switches=host.has_root_files and bool(host.installed))
+        self._enter(ours, switches=host.has_root_files)
         lease.check_free(self._board, None, take_over=self._options.take_over)
         steps = [
             f"delete {ours.folder}",
@@ -208,6 +212,8 @@ class Remote(Target):
             *["reboot it into its own kernel"] * host.in_trial,
         ]
         asking.confirm(f"On {self.name}, wcrt will:", steps, self._say, yes=self._options.yes)
+        if host.has_root_files and not host.installed:
+            ours.send_sources()
         if host.in_trial:
             self._board.boot(Boot(OWN))
         lease.forget(self._board)

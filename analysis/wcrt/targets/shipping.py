@@ -15,7 +15,10 @@ from wcrt.targets import emulator
 from wcrt.targets.target import Target
 
 _MACHINES = {"EM_AARCH64": "aarch64", "EM_X86_64": "x86_64", "EM_ARM": "arm"}
-_SURVEY = "uname -m; ls /lib /lib64 /usr/lib /usr/lib/*-linux-* /usr/local/lib 2>/dev/null; true"
+_SURVEY = (
+    '[ "$(uname -m)$(getconf LONG_BIT 2>/dev/null)" = aarch6432 ] && echo arm || uname -m; '
+    "ls /lib /lib64 /usr/lib /usr/lib/*-linux-* /usr/local/lib 2>/dev/null; true"
+)
 
 
 @dataclass(frozen=True)

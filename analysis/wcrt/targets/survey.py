@@ -27,6 +27,7 @@ NO_FUNCTION_PROBES = (
     "it needs CONFIG_UPROBE_EVENTS, which Raspberry Pi OS leaves out: "
     'use `wcrt watch` or probes = "events", or boot wcrt\'s image'
 )
+NO_WATCHING = "it cannot follow a 32-bit program on a 64-bit kernel: use the 64-bit system"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Survey(Record):
     machine: str
     release: str
     is_root: bool = False
+    bits: int = 64
     page_size: int = 0
     model: str = ""
     has_probes: bool = False
@@ -89,6 +91,8 @@ class Survey(Record):
             found.append(Lack("sudo, to trace", "install it, or log in as root", is_fatal=True))
         if not self.has_tracefs:
             found.append(Lack("tracefs, to trace", "boot a kernel with CONFIG_FTRACE", is_fatal=True))
+        if self.bits == 32:
+            found.append(Lack("`wcrt watch` on any 64-bit kernel", NO_WATCHING))
         if not self.has_uprobes:
             found.append(Lack("function probes", NO_FUNCTION_PROBES))
         return found
