@@ -104,7 +104,10 @@ def test_a_hunt_finds_the_parts_that_hurt_together_and_resumes(world, capsys):
     assert 40 < len(list((world.folder / "out").rglob("run.json"))) <= 70
     confirming = [job for job in world.jobs if job.repeat <= 5]
     assert confirming == world.jobs[-10:]
-    stages.run_study(definition.load(world.folder / "out/hunted.toml"), world.request())
+    assert "it would not run" in said.partition("Some runs failed")[2]
+    replay = definition.load(world.folder / "out/hunted.toml")
+    assert list(replay.load_commands) == ["backup"]
+    stages.run_study(replay, world.request())
     assert world.jobs[-10:] == confirming
 
 

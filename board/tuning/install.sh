@@ -12,20 +12,30 @@ if [ ! -w "$boot/config.txt" ]; then
 	echo "install.sh: cannot write $boot/config.txt (run it with sudo, on Raspberry Pi OS)" >&2
 	exit 2
 fi
-sh "$here/undo.sh" >/dev/null
 
-case $(setting kernel) in
-rt) ! grep -q '^kernel=kernel8_rt.img' "$boot/config.txt" || is_so=yes ;;
-stock) ! grep -q '^kernel=kernel8_rt.img' "$boot/config.txt" && is_so=yes ;;
-own) is_so=yes ;;
-esac
-if [ -z "${is_so:-}" ] && [ "$(setting kernel)" = rt ]; then
-	apt-get install -y linux-image-rpi-v8-rt
+# What config.txt boots without these settings.
+own=stock
+if ! grep -q '^# wcrt-tuning begins' "$boot/config.txt" && grep -q PREEMPT_RT "$root/proc/sys/kernel/version"; then
+	own=rt
+fi
+kernel=$(setting kernel)
+if [ "$own $kernel" = "stock rt" ] && grep -qE '^[[:space:]]*(initramfs |ramfsfile=|os_prefix=)' "$boot/config.txt"; then
+	echo "install.sh: config.txt names its own initramfs or os_prefix (boot a PREEMPT_RT kernel yourself, and run this again)" >&2
+	exit 2
+elif [ "$own $kernel" = "stock rt" ] && [ ! -f "$boot/kernel8_rt.img" ]; then
+	echo "Installing a kernel also replaces the device trees in $boot, which undo.sh cannot restore."
+	apt-get update
+	apt-get install linux-image-rpi-v8-rt:arm64
 	[ -f "$boot/kernel8_rt.img" ]
+fi
+
+sh "$here/undo.sh" >/dev/null
+if [ "$own $kernel" = "stock rt" ]; then
 	[ -z "$(tail -c 1 "$boot/config.txt")" ] || echo >>"$boot/config.txt"
-	printf '%s\n' '# wcrt-tuning begins' '[all]' kernel=kernel8_rt.img '# wcrt-tuning ends' >>"$boot/config.txt"
-elif [ -z "${is_so:-}" ]; then
-	echo "These settings were measured on the kernel '$(setting kernel)'. Choose that in config.txt yourself."
+	printf '%s\n' '# wcrt-tuning begins' '[all]' arm_64bit=1 auto_initramfs=1 kernel=kernel8_rt.img \
+		'# wcrt-tuning ends' >>"$boot/config.txt"
+elif [ "$kernel" != "$own" ] && [ "$kernel" != own ]; then
+	echo "These settings were measured on the kernel '$kernel'. See that config.txt boots it."
 fi
 
 for file in etc/wcrt-tuning.conf usr/sbin/wcrt-tuning usr/lib/systemd/system/wcrt-tuning.service; do

@@ -13,12 +13,16 @@ from wcrt.study.plan import Job
 from wcrt.study.progress import Display, RunLine
 from wcrt.study.store import Store
 from wcrt.targets import cooling
-from wcrt.targets.board import Board, Outcome
+from wcrt.targets.board import Board, BootError, Outcome
 from wcrt.targets.target import Target
 
 _RESTARTS_ALLOWED = 2
 _LINGERS = re.compile(r"Waiting for (.*) to end, for (\d+) s")
 _LONGEST_SHUTDOWN_S = 30
+
+
+class _RunFailedError(WcrtError):
+    """The board can go on with other runs."""
 
 
 class Runner:
@@ -97,7 +101,12 @@ class Runner:
                 self._boards.append(board)
                 while job := self._next(board):
                     with self._display.running(job) as line:
-                        self._measure(board, job, line)
+                        try:
+                            self._measure(board, job, line)
+                        except (_RunFailedError, BootError) as error:
+                            if self._failure or not self._on_failure:
+                                raise
+                            self._on_failure(job, str(error).removeprefix(f"{job.label}: "))
         except BaseException as error:
             if self._failure and self._lingering:
                 self._display.say(f"Warning: {error}")
@@ -139,10 +148,7 @@ class Runner:
                 self._display.finished(job, line.summary)
                 return
             if outcome is Outcome.FAILED and not inherited:
-                if self._on_failure and not self._failure:
-                    self._on_failure(job, why)
-                    return
-                raise WcrtError(f"{job.label}: {why}")
+                raise _RunFailedError(f"{job.label}: {why}")
             if outcome is not Outcome.FAILED:
                 board.forget_boot()
                 restarts += 1
@@ -150,7 +156,7 @@ class Runner:
 
     def _note_restart(self, job: Job, restarts: int) -> None:
         if restarts > _RESTARTS_ALLOWED:
-            raise WcrtError(
+            raise _RunFailedError(
                 f"{job.label}: the board restarted {restarts} times during this run (check its power "
                 "and its serial console, or take this kernel or load out of the study, and resume)"
             )

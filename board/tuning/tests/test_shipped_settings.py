@@ -68,7 +68,7 @@ def test_the_undo_leaves_raspberry_pi_os_as_it_was(shipped, tmp_path):
     env = os.environ | {"WCRT_TEST_ROOT": str(root), "PATH": f"{tools}:{os.environ['PATH']}"}
     for _ in range(2):
         subprocess.run([shipped / "install.sh"], env=env, check=True)
-    assert (boot / "config.txt").read_text().count("[all]\nkernel=kernel8_rt.img\n") == 1
+    assert (boot / "config.txt").read_text().count("\nkernel=kernel8_rt.img\n") == 1
     assert (boot / "cmdline.txt").read_text().split()[2:] == [
         *("threadirqs", "isolcpus=managed_irq,domain,3", "nohz_full=3", "irqaffinity=0,1,2")
     ]

@@ -16,6 +16,7 @@ class _Pages(Record):
     budget_s: float = 0
     spent_s: float = 0
     runs: int = 0
+    run_s: int = 0
     answers: dict[str, bool] = Field(default_factory=dict)
     refused: dict[str, str] = Field(default_factory=dict)
     """The jobs that failed, with the reason."""
@@ -38,6 +39,11 @@ class Journal:
     @property
     def spent_s(self) -> float:
         return self._pages.spent_s
+
+    def run_length_s(self, fitting_s: int) -> int:
+        """The first answer stands, or another budget would make every run again."""
+        self._pages.run_s = self._pages.run_s or fitting_s
+        return self._pages.run_s
 
     def save(self, runs: int = 0) -> None:
         self._last, before = time.monotonic(), self._last

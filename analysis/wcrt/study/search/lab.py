@@ -52,6 +52,10 @@ class Lab:
             return False
         return self.journal.affords(step, runs, share)
 
+    def note_failure(self, job: Job, why: str) -> None:
+        self.journal.refused[job.name] = f"{job.label}: {why}"
+        self.say(f"{job.label} #{job.repeat} failed: {why}")
+
     def measure(self, jobs: Sequence[Job]) -> None:
         """A run that fails is a result, and ends nothing."""
         bench, journal = self.bench, self.journal
@@ -59,13 +63,9 @@ class Lab:
         bench.store.claim(new)
         waiting = [job for job in new if not bench.store.is_done(job) and job.name not in journal.refused]
 
-        def note_failure(job: Job, why: str) -> None:
-            journal.refused[job.name] = why
-            self.say(f"{job.label} #{job.repeat} failed: {why}")
-
         bench.display.expect(len(waiting), emulated=bench.target.is_emulated)
         try:
-            Runner(bench.target, bench.store, bench.display, on_failure=note_failure).run(interleave(waiting))
+            Runner(bench.target, bench.store, bench.display, self.note_failure).run(interleave(waiting))
         finally:
             journal.save(sum(bench.store.is_done(job) or job.name in journal.refused for job in waiting))
         for job in new:
@@ -82,7 +82,7 @@ class Lab:
         self.measure([job := under(setup, Load(), FIRST_SEED)])
         if why := self.journal.refused.pop(job.name, None):
             self.journal.save()
-            raise WcrtError(f"{setup.label} fails even with no load: {why}")
+            raise WcrtError(f"a run with no load fails already: {why}")
         runs = self.runs([job])
         by_deadline = all(run.deadline_ns for run in runs)
         self._yardsticks = {run.task: (by_deadline and run.deadline_ns) or worst_ns(run) for run in runs}

@@ -29,13 +29,15 @@ def write(path: Path, study: Study, setup: Job, loads: Sequence[Load], label: st
     own_script = next((str(file) for file in script.files if file.name == f"{script.name}.sh"), script.name)
     options = {name: value for name, value in setup.options.items() if name not in ("load", "probes")}
     tuning = _given(cmdline=" ".join(boot.words), isolate=boot.isolate)
+    of_the_loads = {f"--load-command={name}={command}" for name, command in study.load_commands.items()}
     workloads = [
         _given(
             script=own_script if script.is_brought else script.name,
             label=f"{label}, load {load}",
             copy=[str(file) for file in script.files],
             command=list(setup.command),
-            flags=list(setup.repeatable),
+            flags=[flag for flag in setup.repeatable if flag not in of_the_loads],
+            probes=setup.options["probes"] == "none" and "none",
             loads=[load.text],
             options=options | {"load-duty": load.duty},
         )
@@ -46,6 +48,7 @@ def write(path: Path, study: Study, setup: Job, loads: Sequence[Load], label: st
         deadline=study.deadline,
         repeats=REPEATS,
         kernels=[boot.kernel],
+        load_commands=study.load_commands,
         tunings=tuning and {setup.tuning or "tuned": tuning},
         workloads=workloads,
     )

@@ -63,8 +63,8 @@ def _lines(tuned: Job, cpus: int) -> Iterator[str]:
         yield f"idle-latency {parse_duration(text) // US if re.search('[1-9]', text) else 0}"
     if "workqueues" in options:
         yield f"workqueues {options['workqueues']}"
-    for flag in tuned.repeatable:
-        name, _, value = flag[2:].partition("=")
+    listed = (flag[2:].partition("=")[::2] for flag in tuned.repeatable)
+    for name, value in (*((name, str(value)) for name, value in options.items()), *listed):
         if name == "sysctl":
             yield f"sysctl {value.replace('=', ' ', 1)}"
         elif name == "irq":

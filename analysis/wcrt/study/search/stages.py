@@ -1,5 +1,6 @@
 """A hunt or a tuning from start to end: search, confirm on fresh runs, report."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from wcrt.diagnosis import can_explain, explain, story
 from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.errors import WcrtError
 from wcrt.model.run import EMULATED, TaskRun
-from wcrt.model.units import SECOND, format_duration
+from wcrt.model.units import SECOND, counted, format_duration
 from wcrt.report.text import wording
 from wcrt.report.text.explanation import main_call_chain
 from wcrt.stats.analysis import Analysis
@@ -28,6 +29,7 @@ from wcrt.targets import asking
 
 _RUNS_TO_FIT = {"hunt": 100, "tune": 300}
 _AROUND_A_RUN_S = 10
+_FAILURES_SHOWN = 5
 _FIRST_HUNT, _TUNING = 0.3, 0.7
 """The shares of a tuning's budget by which each ends. The second hunt has the rest."""
 _IN_THE_CODE = ("own_cpu", "sleep", "thread", "lock", "disk", "page_faults", "signal")
@@ -63,10 +65,14 @@ class _Search:
         bench = self.bench
         self.lab.say(f"Confirming {label} on fresh runs, as {name} has them:")
         jobs = make_plan(study, bench.kernels, bench.offers, builds=bench.builds)
-        measured = bench.measure(jobs, on_failure=lambda job, why: self.lab.say(f"{job.label} failed: {why}"))
-        if not measured:
-            raise WcrtError(f"no run of {label} left any samples (the lines above say why)")
-        return [[run for job, run in measured if job.variant == f"{label}, load {load}"] for load in loads]
+        measured = bench.measure(jobs, self.lab.note_failure)
+        found = [[run for job, run in measured if job.variant == f"{label}, load {load}"] for load in loads]
+        if failing := [load for load, runs in zip(loads, found, strict=True) if not runs]:
+            raise WcrtError(
+                f"under the load {failing[0]}, every run of {label} failed before its first "
+                f"sample ({name} makes them again)"
+            )
+        return found
 
     def worst(self, runs: Sequence[TaskRun]) -> TaskRun:
         return max(runs, key=self.lab.urgency)
@@ -80,6 +86,14 @@ class _Search:
         for finding in analysis.findings:
             if finding.severity == "invalid":
                 self.lab.say(f"invalid: {finding.message}")
+        failures = list(dict.fromkeys(self.lab.journal.refused.values()))
+        if failures:
+            self.lab.say("Some runs failed, which may matter more than any figure below:")
+        for failure in (
+            *failures[:_FAILURES_SHOWN],
+            *["and more, in .search/journal.json"] * (len(failures) > _FAILURES_SHOWN),
+        ):
+            self.lab.say(f"  {failure}")
         for line in (*lines, f"In {folder}: {', '.join([*files, 'report.html'])}"):
             self.lab.say(line)
 
@@ -94,7 +108,9 @@ def _searching(kind: str, study: Study, request: Request, limits: Limits) -> Ite
         settings.check_replaceable(folder / "settings")
     study = study.model_copy(update={"repeats": 1})
     bench, study, jobs = prepare(study, request, measures=True, may_switch=kind == "tune")
-    setups = _setups(kind, bench, jobs, limits)
+    setups = _setups(kind, bench, jobs)
+    if kind == "tune" and setups[0].options["probes"] == "none":
+        raise WcrtError('a tuning follows the causes, and those need a trace (leave out probes = "none")')
     if not bench.target.is_emulated and any(setup.command for setup in setups):
         name = Path(setups[0].command[0]).name
         step = f"start and end {name} hundreds of times, under heavy load, with whatever it drives"
@@ -109,18 +125,17 @@ def _searching(kind: str, study: Study, request: Request, limits: Limits) -> Ite
         target.kept_open(),
     ):
         journal = Journal(folder / ".search/journal.json", limits.budget_ns / SECOND)
+        setups = _shortened(setups, bench, journal, limits.budget_ns // SECOND // _RUNS_TO_FIT[kind])
         lab = Lab(replace(bench, store=trials), journal, limits.written_bytes)
         cpus = lab.calibrate(setups[0])[0].manifest.host.cpus or 1
         yield _Search(study, request, limits, replace(bench, store=store), lab, setups, cpus)
 
 
-def _setups(kind: str, bench: Bench, jobs: Sequence[Job], limits: Limits) -> list[Job]:
-    """Those on the first one's kernel that do the same work, shortened if the budget needs it."""
+def _setups(kind: str, bench: Bench, jobs: Sequence[Job]) -> list[Job]:
+    """Those on the first one's kernel that do the same work, whatever their loads."""
     first, say = jobs[0], bench.display.say
     alike = [
-        replace(
-            job, variant=" ".join(word for word in job.variant.split(" ") if not word.startswith("load="))
-        )
+        replace(job, variant=re.sub(r", load .*| load=\S+", "", job.variant))
         for job in jobs
         if job.boot.kernel == first.boot.kernel and job.script.name == first.script.name
         if job.options["probes"] != "functions" or job is first
@@ -128,7 +143,15 @@ def _setups(kind: str, bench: Bench, jobs: Sequence[Job], limits: Limits) -> lis
     setups = list({job.label: job for job in alike}.values())[: 1 if kind == "hunt" else None]
     if len({job.label for job in jobs}) > len(setups) and kind == "hunt":
         say(f"A hunt takes the study's first setup, {setups[0].label}. --kernel chooses another kernel.")
-    fitting_s = max(1, limits.budget_ns // SECOND // _RUNS_TO_FIT[kind] - _AROUND_A_RUN_S)
+    return setups
+
+
+def _shortened(setups: list[Job], bench: Bench, journal: Journal, slot_s: int) -> list[Job]:
+    first, say, fitting_s = (
+        setups[0],
+        bench.display.say,
+        journal.run_length_s(max(1, slot_s - _AROUND_A_RUN_S)),
+    )
     has_duration = "duration" in bench.offers[first.script].workload.options
     if bench.target.is_emulated or not has_duration or (first.length_ns or 0) <= fitting_s * SECOND:
         return setups
@@ -160,12 +183,15 @@ def run_hunt(study: Study, request: Request, limits: Limits) -> None:
         (setup,) = search.setups
         load = search.hunt(setup, share=1, reserve=2 * replay.REPEATS)
         loaded, idle = search.confirm("hunted.toml", setup, [load, Load()], setup.variant)
-        worst = search.worst(loaded or idle)
-        calm = max(worst_ns(run) for run in idle or loaded if run.task == worst.task)
+        worst = search.worst(loaded)
+        calm = [worst_ns(run) for run in idle if run.task == worst.task]
+        runs = counted(len({run.path for run in loaded}), "fresh run")
         lines = [
             f"The load that hurt most is {load}.",
-            f"On {replay.REPEATS} fresh runs the worst case was {_figure(worst)}.",
-            f"With no load it was {format_duration(calm)}.",
+            f"On {runs} the worst case was {_figure(worst)}.",
+            f"With no load it was {format_duration(max(calm))}."
+            if calm
+            else "With no load that task had no jobs.",
             *_why(worst),
             *_outlier(search, setup, worst),
             *_caveats(worst),
