@@ -93,22 +93,28 @@ def build():
     return folder
 
 
+def clone(disks, folder):
+    folder.mkdir(exist_ok=True)
+    subprocess.run(
+        ["cp", "--sparse=always", *(disks / name for name in ("root.img", "boot.img", "key")), folder],
+        check=True,
+    )
+    return folder
+
+
 class StandIn:
-    def __init__(self, built, folder):
+    def __init__(self, folder):
+        """The folder has its disks and its key."""
         self.folder, self.config = folder, folder / "ssh_config"
         self.boots, self.fault = [], None
         """Each boot's Loaded; and what is wrong with trial kernels."""
-        subprocess.run(
-            ["cp", "--sparse=always", built / "root.img", built / "boot.img", built / "key", folder],
-            check=True,
-        )
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self._port = probe.getsockname()[1]
         self.config.write_text(
             f"HostName 127.0.0.1\nPort {self._port}\nIdentityFile {folder}/key\nIdentitiesOnly yes\n"
             f"UserKnownHostsFile {folder}/known_hosts\nStrictHostKeyChecking accept-new\n"
-            f"KexAlgorithms curve25519-sha256\nControlMaster auto\nControlPath {folder}/control\n"
+            f"KexAlgorithms curve25519-sha256\nControlMaster auto\nControlPath /tmp/wcrt-stand-in.%C\n"
             "ControlPersist 60\n"
         )
         self._login = Connection.over_ssh(HOST, self.config)
@@ -198,6 +204,9 @@ class StandIn:
             with suppress(ConnectionLostError):
                 self._root.run("sh", "-c", "[ -e /run/wcrt-kernel.rebooting ] || systemctl reboot")
             time.sleep(3)
+
+    def log_out(self):
+        subprocess.run(["ssh", "-F", self.config, "-O", "exit", HOST], capture_output=True)
 
     def close(self):
         with self._lock:
