@@ -1,6 +1,6 @@
 #!/bin/sh
 # Try on a real Pi what QEMU cannot: the boot firmware, the watchdog and the sensors.
-# It runs on your computer and reboots the board eight times.
+# It runs on your computer and reboots the board up to eight times.
 # shellcheck disable=SC2016 # the quoted commands are expanded on the board
 set -u
 
@@ -78,25 +78,28 @@ emulated=$(board 'grep -x "QEMU!" /sys/block/mmcblk*/device/name')
 check "the boot reported no problem" '! grep . /run/problems'
 check "the data partition fills the card" \
 	'cd "/sys/dev/block/$(mountpoint -d /data)" && [ $(($(cat ../size) - $(cat start) - $(cat size))) -le 8192 ]'
-check "the console is the serial port" 'grep ^ttyS /proc/consoles'
+check "the console is the serial port" 'grep -E "^tty(S|AMA)" /proc/consoles'
 check_hardware "Ethernet" 'grep -x 1 /sys/class/net/eth0/carrier'
 check_hardware "CPU frequency control" 'grep powersave /sys/devices/system/cpu/cpu0/cpufreq/scaling_available_governors'
-check_hardware "temperature sensor" '[ "$(cat /sys/class/thermal/thermal_zone0/temp)" -gt 0 ]'
+check_hardware "temperature sensor, if the device tree has one" \
+	'[ ! -d /proc/device-tree/thermal-zones ] || [ "$(cat /sys/class/thermal/thermal_zone0/temp)" -gt 0 ]'
 check_hardware "power supply" 'grep -x 0 /sys/class/hwmon/*/in0_lcrit_alarm && ! dmesg | grep -i undervoltage'
 
-for name in none voluntary rt; do
+others=$(board 'cat /etc/wcrt-models' | tr ' ' '\n' | grep -vx full | xargs)
+other=${others%% *}
+for name in $others rt; do
 	restart_by "wcrt-kernel next $name && reboot"
-	check "the firmware boots $name" "$(runs $name)"
+	check "the firmware boots $name" "$(runs "$name")"
 done
 
 restart_by 'wcrt-kernel next rt --isolate 3 && reboot'
 check "the firmware passes extra words on" 'grep -x 3 /sys/devices/system/cpu/isolated'
 
-restart_by 'wcrt-kernel add selftest /boot && wcrt-kernel next selftest preempt=none && reboot'
+restart_by "wcrt-kernel add selftest /boot && wcrt-kernel next selftest preempt=$other && reboot"
 check "the firmware boots an added kernel" "$(runs selftest)"
 
 restart_by 'mount -o remount,rw /boot && rm /boot/kernels/selftest/Image && reboot'
-check "the firmware falls back when a kernel is missing" "$(runs none)"
+check "the firmware falls back when a kernel is missing" "$(runs "$other")"
 
 restart_by 'mount -o remount,rw /boot && rm /boot/next.txt && reboot'
 check "the firmware boots full when next.txt is deleted" "$(runs full)"

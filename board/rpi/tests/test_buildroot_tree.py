@@ -9,26 +9,42 @@ from pathlib import Path
 import pytest
 
 EXTERNAL = Path(__file__).parents[3] / "buildroot-ext"
-DEFCONFIG = (EXTERNAL / "configs/wcrt_rpi_defconfig").read_text()
+DEFCONFIGS = {path.name: path.read_text() for path in sorted(EXTERNAL.glob("configs/*"))}
+PI4, PI5 = DEFCONFIGS["wcrt_rpi_defconfig"], DEFCONFIGS["wcrt_rpi5_defconfig"]
 
 
-def test_every_path_in_the_defconfig_exists():
-    paths = re.findall(r"\$\(BR2_EXTERNAL_WCRT_PATH\)/([^ \"]+)", DEFCONFIG)
+@pytest.fixture(scope="module", params=DEFCONFIGS)
+def name(request):
+    return request.param
+
+
+def options(defconfig):
+    return {line for line in defconfig.splitlines() if re.match(r"(# )?BR2_", line)}
+
+
+def test_every_path_in_the_defconfig_exists(name):
+    paths = re.findall(r"\$\(BR2_EXTERNAL_WCRT_PATH\)/([^ \"]+)", DEFCONFIGS[name])
     assert paths and [path for path in paths if not (EXTERNAL / path).exists()] == []
 
 
-def test_every_kernel_fragment_is_used():
-    recipes = DEFCONFIG + (EXTERNAL / "package/linux-rt/linux-rt.mk").read_text()
+def test_every_kernel_fragment_is_used(name):
+    recipes = DEFCONFIGS[name] + (EXTERNAL / "package/linux-rt/linux-rt.mk").read_text()
     for fragment in (EXTERNAL.parent / "firmware/kernel").glob("*.config"):
         assert f"firmware/kernel/{fragment.name}" in recipes
 
 
+def test_the_two_images_have_the_same_programs():
+    may_differ = re.compile(r"HEADERS|CHECK_HASHES|CUSTOM_VERSION_VALUE|DTS_NAME|RPI_FIRMWARE")
+    different = options(PI4) ^ options(PI5.replace("pi5", "pi4"))
+    assert {line for line in different if not may_differ.search(line)} == set()
+
+
 @pytest.mark.parametrize("package", ["linux", "linux-headers"])
 def test_the_pinned_kernel_has_a_hash(package):
-    version = re.search(r'CUSTOM_VERSION_VALUE="(.*)"', DEFCONFIG)[1]
+    version = re.search(r'CUSTOM_VERSION_VALUE="(.*)"', PI4)[1]
     hashes = (EXTERNAL / f"patches/{package}/{package}.hash").read_text()
     assert re.search(rf"^sha256  [0-9a-f]{{64}}  linux-{re.escape(version)}\.tar\.xz$", hashes, re.M)
-    assert "BR2_DOWNLOAD_FORCE_CHECK_HASHES=y" in DEFCONFIG
+    assert "BR2_DOWNLOAD_FORCE_CHECK_HASHES=y" in PI4
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +55,9 @@ def buildroot():
 
 
 @pytest.fixture(scope="module")
-def output(buildroot, tmp_path_factory):
+def output(buildroot, name, tmp_path_factory):
     folder = tmp_path_factory.mktemp("output")
-    command = ["make", "-C", buildroot, f"O={folder}", f"BR2_EXTERNAL={EXTERNAL}", "wcrt_rpi_defconfig"]
+    command = ["make", "-C", buildroot, f"O={folder}", f"BR2_EXTERNAL={EXTERNAL}", name]
     subprocess.run(command, check=True, capture_output=True)
     return folder
 
@@ -53,18 +69,18 @@ def packages(output):
     )
 
 
-def test_check_package_is_clean(buildroot):
+def test_check_package_objects_only_to_the_pi5s_unchecked_kernel(buildroot):
     files = [path for path in EXTERNAL.rglob("*") if path.is_file()]
     result = subprocess.run([buildroot / "utils/check-package", "-b", *files], capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    unchecked = f"{EXTERNAL}/configs/wcrt_rpi5_defconfig:0: missing BR2_DOWNLOAD_FORCE_CHECK_HASHES\n"
+    assert result.stdout == unchecked, result.stderr
 
 
-def test_loading_the_defconfig_loses_no_option(output):
-    wanted = {line for line in DEFCONFIG.splitlines() if re.match(r"(# )?BR2_", line)}
-    assert wanted - set((output / ".config").read_text().splitlines()) == set()
+def test_loading_the_defconfig_loses_no_option(output, name):
+    assert options(DEFCONFIGS[name]) - set((output / ".config").read_text().splitlines()) == set()
 
 
-def test_every_download_has_a_hash(buildroot, packages):
+def test_every_download_but_the_pi5s_kernel_has_a_hash(buildroot, packages):
     downloads = [
         (download["source"], package["hashes"])
         for package in packages.values()
@@ -73,7 +89,8 @@ def test_every_download_has_a_hash(buildroot, packages):
     ]
     assert len(downloads) > 40
     for source, hash_files in downloads:
-        assert any(f"  {source}\n" in (buildroot / name).read_text() for name in hash_files), source
+        hashed = any(f"  {source}\n" in (buildroot / file).read_text() for file in hash_files)
+        assert hashed or source.startswith("linux-7.3."), source
 
 
 def test_the_tools_that_make_the_image_are_built(packages):

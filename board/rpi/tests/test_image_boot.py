@@ -1,4 +1,4 @@
-"""The real image on QEMU's Pi 3B. These check function: times in this machine mean nothing."""
+"""The real image in QEMU. These check function: times in this machine mean nothing."""
 
 import json
 import random
@@ -13,13 +13,14 @@ from pathlib import Path
 import pytest
 from virtual_pi import CARD_BYTES, SECTOR_BYTES, VirtualPi, partition, wait_until
 
-from wcrt.readers import read
+from wcrt.readers import read, read_tasks
 
 ROOT = Path(__file__).parents[3]
 MODELS = {
     "full": "PREEMPT_DYNAMIC",
     "none": "PREEMPT_DYNAMIC",
     "voluntary": "PREEMPT_DYNAMIC",
+    "lazy": "PREEMPT_DYNAMIC",
     "rt": "PREEMPT_RT",
 }
 CHECKSUMS = "find /data/runs -type f | sort | xargs sha256sum"
@@ -61,6 +62,10 @@ def pi(image, tmp_path_factory):
 def switch(pi, arguments):
     pi.run(f"wcrt-kernel next {arguments}")
     pi.reboot()
+
+
+def models_of(pi):
+    return ["full", "lazy", "rt"] if pi.is_pi5 else ["none", "voluntary", "full", "rt"]
 
 
 def probe(pi, command):
@@ -121,6 +126,8 @@ def test_every_program_finds_its_libraries(pi):
 
 @pytest.fixture(scope="class", params=MODELS)
 def model(pi, request):
+    if request.param not in models_of(pi):
+        pytest.skip("this image's Linux has no such model")
     host_key = pi.run("cat /data/ssh/host_key.pub")
     switch(pi, request.param)
     assert pi.run("cat /data/ssh/host_key.pub") == host_key
@@ -152,6 +159,22 @@ class TestEachModel:
         assert json.loads(pi.run(f"cat {run}/end.json"))
         assert pi.run(f"zcat {run}/trace/*.gz | grep -m 1 mmc:mmc_request_start")
 
+    def test_watch_finds_the_jobs_of_a_program_that_is_not_ours(self, pi, tmp_path):
+        loop = "cyclictest --quiet --priority 80 --interval 20000 --loops 30"
+        run = probe(pi, f"probes/watch.sh -- {loop}")
+        subprocess.run(["scp", "-qr", "-F", pi.ssh_config, f"pi:{run}", tmp_path / "run"], check=True)
+        periods_ns = {
+            task: task.jobs.rows()["start_ns"].sort().diff().median() for task in read_tasks(tmp_path / "run")
+        }
+        (task,) = [task for task, ns in periods_ns.items() if ns == pytest.approx(20e6, rel=0.01)]
+        assert 25 <= task.jobs.totals.rows <= 31
+
+    def test_a_controller_finds_gpio_i2c_and_can(self, pi):
+        assert {"gpiochip", "i2c", "spi"} <= set(pi.run("cat /proc/devices").split())
+        assert pi.is_pi5 or pi.run("ls /dev/gpiochip0 /dev/i2c-1")
+        pi.run("ip link add vcan0 type vcan && ip link set vcan0 up && ip link delete vcan0")
+        assert "bitrate" in pi.ssh("ip link add type can help").stderr
+
     def test_cyclictest(self, pi):
         assert re.search(
             r"P:80 .* C: +100 ", pi.run("cyclictest --quiet --mlockall --priority 80 --loops 100")
@@ -162,6 +185,31 @@ def test_rtla(pi):
     assert "Timer Latency" in pi.run("rtla timerlat top --quiet --cpus 1 --period 20000 --duration 1s")
 
 
+def test_a_usb_ssd_takes_several_commands_at_once(pi):
+    if not pi.is_pi5:
+        pytest.skip("a Pi 3's USB controller cannot do UAS")
+    assert int(pi.run("cat /sys/block/sda/device/queue_depth")) > 1
+
+
+def test_a_line_of_config_txt_switches_spi_on(pi):
+    if pi.is_pi5:
+        pytest.skip("QEMU has no RP1")
+    assert pi.run("find /dev -name 'spidev*'") == ""
+    pi.reboot(
+        "mount -o remount,rw /boot && sed -i 's/^#dtoverlay=spi/dtoverlay=spi/' /boot/config.txt; reboot"
+    )
+    assert pi.run("ls /dev/spidev*").split() == ["/dev/spidev0.0", "/dev/spidev0.1"]
+
+
+def test_a_kernel_without_ethernet_falls_back_and_says_so(pi):
+    pi.run("wcrt-kernel add mine /boot")
+    switch(pi, "mine usbcore.nousb")
+    assert pi.run("wcrt-kernel current") == "full"
+    assert "no Ethernet interface: wcrt.kernel=mine usbcore.nousb" in pi.run("cat /run/problems")
+    pi.reboot("wcrt-kernel remove mine && reboot")
+    assert pi.run("cat /run/problems") == ""
+
+
 def test_a_switch_leaves_the_allocation_tables_alone(pi):
     def sectors():
         start, size = partition(pi.card, 1)
@@ -170,7 +218,7 @@ def test_a_switch_leaves_the_allocation_tables_alone(pi):
             return [card.read(SECTOR_BYTES) for _ in range(size // SECTOR_BYTES)]
 
     before = sectors()
-    pi.run("wcrt-kernel next none --isolate 3")
+    pi.run("wcrt-kernel next full --isolate 3")
     changed = [number for number, (old, new) in enumerate(zip(before, sectors(), strict=True)) if old != new]
     reserved, tables, table_size = struct.unpack_from("<HB5xH", before[0], 14)
     # The command line, next.txt, and the folder entries that hold their times.
@@ -239,13 +287,13 @@ def test_power_fails_during_a_switch(pi):
     earlier = pi.run(CHECKSUMS)
     # Stop the switch between its two writes, with /boot writable: the worst moment.
     halt = 'dd() { case $1 in *next.txt) echo midway; sleep 600 ;; esac; busybox dd "$@"; }'
-    pi.run("wcrt-kernel next voluntary old=1")
+    pi.run("wcrt-kernel next full old=1")
     command = pi.ssh_command(f"{halt}; set -- next rt new=1; . /usr/bin/wcrt-kernel")
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as client:
         assert client.stdout.readline() == "midway\n"
         power_cycle(pi)
         client.kill()
-    assert pi.run("wcrt-kernel current") == "voluntary"
+    assert pi.run("wcrt-kernel current") == "full"
     assert pi.run("cat /proc/cmdline").endswith("old=1")
     assert pi.run(CHECKSUMS) == earlier
 
@@ -270,6 +318,8 @@ def test_a_runaway_does_not_lock_the_user_out(pi):
 
 
 def test_the_watchdog_can_reset_the_board(pi):
+    if pi.is_pi5:
+        pytest.skip("QEMU's generic machine has no watchdog")
     # QEMU resets as soon as it is armed, which shows the driver to be wired to the hardware.
     pi.reboot("sync; watchdog -F /dev/watchdog")
 
@@ -277,7 +327,8 @@ def test_the_watchdog_can_reset_the_board(pi):
 def test_the_first_owners_self_test(pi):
     command = [ROOT / "board/rpi/selftest.sh", "pi", "-F", pi.ssh_config]
     result = subprocess.run(command, capture_output=True, text=True)
-    assert result.stdout.endswith("11 passed, 0 failed, 5 skipped\n"), result.stdout + result.stderr
+    summary = f"{7 + len(models_of(pi))} passed, 0 failed, 5 skipped\n"
+    assert result.stdout.endswith(summary), result.stdout + result.stderr
 
 
 @pytest.mark.parametrize("script", sorted(path.stem for path in ROOT.glob("probes/*.sh")))
@@ -292,5 +343,5 @@ def test_a_study_goes_through_the_kernels(pi, tmp_path):
     command += ["--target", "root@pi", "--ssh-config", pi.ssh_config]
     subprocess.run(command, cwd=tmp_path, check=True)
     booted = [path.read_text() for path in (tmp_path / "out/runs").glob("*/system/before/cmdline")]
-    assert sorted(re.findall(r"wcrt\.kernel=(\w+)", " ".join(booted))) == sorted(MODELS)
+    assert sorted(re.findall(r"wcrt\.kernel=(\w+)", " ".join(booted))) == sorted(models_of(pi))
     assert "emulated" in (tmp_path / "out/report.html").read_text().lower()

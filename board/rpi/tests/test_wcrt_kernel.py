@@ -33,12 +33,13 @@ def put_kernel(folder, version, vendor=False):
 
 
 class FakePi:
-    def __init__(self, root):
+    def __init__(self, root, family="pi4"):
         self.root, self.boot = root, root / "boot"
         shutil.copytree(RPI / "overlay", root)
+        shutil.copytree(RPI / family / "overlay", root, dirs_exist_ok=True)
         put_kernel(self.boot, DYNAMIC)
         put_kernel(self.boot / "kernels/rt", RT)
-        for name in ("config.txt", "cmdline.txt"):
+        for name in ("config.txt", f"{family}/cmdline.txt"):
             shutil.copy(RPI / name, self.boot)
         for name in SWITCH_FILES:
             self.write(f"boot/{name}", "\n" * 512)
@@ -81,16 +82,38 @@ def test_list_names_the_models_and_marks_the_next(pi):
     assert [line.split()[0] for line in pi.ok("list").splitlines() if "(next boot)" in line] == ["rt"]
 
 
+def test_a_pi5_has_the_models_of_its_own_kernel(tmp_path):
+    pi = FakePi(tmp_path / "pi", "pi5")
+    assert [line.split()[0] for line in pi.ok("list").splitlines()] == ["full", "lazy", "rt"]
+    assert "there are: full lazy rt" in pi.run("next", "none").stderr
+    pi.ok("next", "lazy")
+    assert what_boots(pi.boot, "5").cmdline.endswith(" wcrt.kernel=lazy preempt=lazy")
+    pi.running(DYNAMIC, "full (lazy)")
+    assert pi.ok("current") == "lazy\n"
+
+
 @pytest.mark.parametrize("name", ["none", "voluntary", "full", "rt"])
 def test_every_board_boots_the_choice(pi, name):
     pi.ok("next", "rt", "old=1")
     pi.ok("next", name, "nosmt", "*", r"a\nb")
-    base = (RPI / "cmdline.txt").read_text().split()
+    base = (RPI / "pi4/cmdline.txt").read_text().split()
     preempt = [] if name == "rt" else [f"preempt={name}"]
     for model in MODELS:
         boot = what_boots(pi.boot, model)
         assert boot.kernel == pi.boot / ("kernels/rt/Image" if name == "rt" else "Image")
+        assert boot.device_tree == boot.kernel.with_name(MODELS[model].mainline_tree)
         assert boot.cmdline.split() == [*base, f"wcrt.kernel={name}", *preempt, "nosmt", "*", r"a\nb"]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_new_card_boots_every_board_with_its_own_tree(pi, model):
+    assert what_boots(pi.boot, model).device_tree == pi.boot / MODELS[model].mainline_tree
+
+
+def test_the_longest_choice_fits_its_sector(pi):
+    put_kernel(pi.boot / "kernels" / ("x" * 32), OWN, vendor=True)
+    pi.ok("next", "x" * 32)
+    assert (pi.boot / "next.txt").stat().st_size == 512
 
 
 @pytest.mark.parametrize("option", [["--isolate", "2"], ["--isolate=2"]])

@@ -1,5 +1,7 @@
 """A Pi 3B in QEMU that boots a copy of the SD image, reading its boot partition anew at each reset.
 
+QEMU has no Pi 5. That card boots on the generic machine, with the Pi 5's CPU and none of its devices.
+
 By hand: python board/rpi/tests/virtual_pi.py IMAGE FOLDER
 """
 
@@ -14,7 +16,7 @@ import threading
 import time
 from pathlib import Path
 
-from pi_firmware import what_boots
+from pi_firmware import is_for_a_pi5, what_boots
 
 SECTOR_BYTES = 512
 CARD_BYTES = 2 << 30
@@ -91,6 +93,7 @@ class VirtualPi:
         self.console.touch()
         unpack(image, self.card)
         os.truncate(self.card, CARD_BYTES)
+        self.is_pi5 = is_for_a_pi5(copy_boot_partition(self.card, folder / "boot"))
         self.ssh_config.write_text(SSH_CONFIG.format(port=self.port, folder=folder))
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
 
@@ -99,23 +102,35 @@ class VirtualPi:
         notepad.write_text((self.folder / "key.pub").read_text(), encoding="utf-8-sig", newline="\r\n")
         mtools("mcopy", self.card, notepad, "::")
 
+    def _pi3(self, folder):
+        boot = what_boots(folder, "3B")
+        tree = boot.write_final_tree(self.folder / "final.dtb")
+        # The console is the mini UART, which is QEMU's second port.
+        machine = ["-M", "raspi3b", "-serial", "null", "-drive", f"if=sd,format=raw,file={self.card}"]
+        return [*machine, "-kernel", boot.kernel, "-dtb", tree, "-append", boot.cmdline]
+
+    def _pi5(self, folder):
+        boot = what_boots(folder, "5")
+        machine = ["-M", "virt", "-cpu", "cortex-a76", "-smp", "4", "-m", "1G"]
+        machine += ["-drive", f"if=none,id=card,format=raw,file={self.card}"]
+        machine += ["-blockdev", "null-co,node-name=ssd,read-zeroes=on"]
+        for device in ("sdhci-pci", "sd-card,drive=card", "qemu-xhci", "usb-uas", "scsi-hd,drive=ssd"):
+            machine += ["-device", device]
+        return [*machine, "-kernel", boot.kernel, "-append", boot.cmdline.replace("ttyAMA10", "ttyAMA0")]
+
     def _start_qemu(self):
-        boot = what_boots(copy_boot_partition(self.card, self.folder / "boot"))
+        machine = self._pi5 if self.is_pi5 else self._pi3
         self._console_start = self.console.stat().st_size
         options = {
-            "-M": "raspi3b",
             **self.clock,
-            "-kernel": boot.kernel,
-            "-dtb": boot.device_tree,
-            "-append": boot.cmdline,
-            "-drive": f"if=sd,format=raw,file={self.card}",
             "-netdev": f"{self.network},id=net",
             "-device": "usb-net,netdev=net",
             "-chardev": f"stdio,id=console,logfile={self.console},logappend=on",
+            "-serial": "chardev:console",
             "-display": "none",
         }
-        # The console is the mini UART, which is QEMU's second port.
-        command = ["qemu-system-aarch64", "-no-reboot", "-serial", "null", "-serial", "chardev:console"]
+        command = ["qemu-system-aarch64", "-no-reboot"]
+        command += machine(copy_boot_partition(self.card, self.folder / "boot"))
         command += [word for option in options.items() for word in option]
         with (self.folder / "qemu.log").open("a") as log:
             self._qemu = subprocess.Popen(

@@ -33,3 +33,6 @@ define LINUX_RT_INSTALL_IMAGES_CMDS
 endef
 
 $(eval $(generic-package))
+
+# Buildroot rebuilds the main kernel when a fragment changes. This one must not stay behind.
+$(LINUX_RT_TARGET_CONFIGURE): $(LINUX_TARGET_BUILD) $(LINUX_RT_FRAGMENT)

@@ -8,6 +8,16 @@
 
 SECTOR_BYTES=512
 
+# Each board's filter in config.txt, its `compatible`, and its device tree: mainline's, then the vendor's.
+# A 3B+ also passes [pi3] and a CM4 [pi4], so they come later.
+BOARDS='
+pi3  raspberrypi,3-model-b        bcm2837-rpi-3-b      bcm2710-rpi-3-b
+pi3+ raspberrypi,3-model-b-plus   bcm2837-rpi-3-b-plus bcm2710-rpi-3-b-plus
+pi02 raspberrypi,model-zero-2-w   bcm2837-rpi-zero-2-w bcm2710-rpi-zero-2-w
+pi4  raspberrypi,4-model-b        bcm2711-rpi-4-b      bcm2711-rpi-4-b
+cm4  raspberrypi,4-compute-module bcm2711-rpi-cm4-io   bcm2711-rpi-cm4
+pi5  raspberrypi,5-model-b        bcm2712-rpi-5-b      bcm2712-rpi-5-b'
+
 boot_is_mounted() {
 	[ -f "$boot/config.txt" ]
 }
@@ -47,15 +57,11 @@ boot_unpack() {
 	fi
 }
 
-# Prints the name of the device tree that the firmware will look for in a folder.
-device_tree_for() {
-	soc=bcm2837
-	! is_vendor_kernel "$1" || soc=bcm2710
-	case $(tr '\0' '\n' <"$root/proc/device-tree/compatible" | head -n 1) in
-	raspberrypi,3-model-b) echo "$soc-rpi-3-b.dtb" ;;
-	raspberrypi,3-model-b-plus) echo "$soc-rpi-3-b-plus.dtb" ;;
-	raspberrypi,4-model-b) echo bcm2711-rpi-4-b.dtb ;;
-	esac
+# Prints each board's filter, `compatible` and device tree for the kernel in a folder.
+device_trees() {
+	column=3
+	! is_vendor_kernel "$1" || column=4
+	echo "$BOARDS" | awk -v column=$column 'NF { print $1, $2, $column ".dtb" }'
 }
 
 # Dies unless the firmware could boot this board from a folder.
@@ -63,7 +69,8 @@ boot_check() {
 	image=$(boot_image "$1") || die "$1 holds no kernel: it needs Image (mainline) or kernel8.img (the vendor's)"
 	[ "$(boot_unpack "$image" | head -c 60 | tail -c 4 | tr -d '\0')" = ARMd ] ||
 		die "$image is not an arm64 kernel: take arch/arm64/boot/Image from its build"
-	tree=$(device_tree_for "$1")
+	board=$(tr '\0' '\n' <"$root/proc/device-tree/compatible" | head -n 1)
+	tree=$(device_trees "$1" | awk -v board="$board" '$2 == board { print $3 }')
 	[ -z "$tree" ] || [ -s "$1/$tree" ] || die "$1 lacks this board's device tree, $tree"
 }
 
@@ -102,8 +109,12 @@ boot_choose() {
 	[ ${#cmdline} -lt $SECTOR_BYTES ] ||
 		die "the command line would be ${#cmdline} characters long: $((SECTOR_BYTES - 1)) fit"
 
+	# Left to guess the tree's name, the firmware may look for the vendor's and drop os_prefix.
+	# Every board's is named, so that the card can move to another.
+	trees=$(device_trees "$boot/$2" | awk '{ print "[" $1 "]\ndevice_tree=" $3 }')
+
 	spare="cmdline-a.txt"
 	! grep -qs "^cmdline=/$spare" "$boot/next.txt" || spare="cmdline-b.txt"
 	overwrite_sector "$boot/$spare" "$cmdline"
-	overwrite_sector "$boot/next.txt" "$(printf '%s\n' "# kernel: $1" "cmdline=/$spare" "$settings")"
+	overwrite_sector "$boot/next.txt" "$(printf '%s\n' "# kernel: $1" "cmdline=/$spare" "$settings" "$trees" "[all]")"
 }
