@@ -7,7 +7,7 @@ tracked = $$(git ls-files --cached --others --exclude-standard $(1))
 
 BENCHES ?= $(wildcard */bench/bench_*.py)
 
-.PHONY: demo test acceptance bench lint apps install clean
+.PHONY: demo test acceptance bench lint apps install image clean
 
 demo:
 	@.ci/setup demo
@@ -47,6 +47,10 @@ apps:
 
 install:
 	$(MAKE) -C apps install
+
+# make image BUILDROOT=PATH [BOARD=pi5]
+image:
+	@board/rpi/build-image.sh
 
 clean:
 	rm -rf build dist
