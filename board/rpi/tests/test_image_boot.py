@@ -201,6 +201,7 @@ def test_a_line_of_config_txt_switches_spi_on(pi):
     assert pi.run("ls /dev/spidev*").split() == ["/dev/spidev0.0", "/dev/spidev0.1"]
 
 
+@pytest.mark.timeout(1800)  # Three boots, and a minute of guest time.
 def test_a_kernel_without_ethernet_falls_back_and_says_so(pi):
     pi.run("wcrt-kernel add mine /boot")
     switch(pi, "mine usbcore.nousb")
