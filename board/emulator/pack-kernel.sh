@@ -6,9 +6,8 @@
 
 set -eu
 
-modules="virtio_pci virtio_net crc32c_generic ext4 null_blk vcan can_raw"
-
-sh "$(dirname "$0")/pack-modules.sh" "$2" "$3/modules" $modules
+sh "$(dirname "$0")/pack-modules.sh" "$2" "$3/modules" \
+	virtio_pci virtio_net crc32c_generic ext4 null_blk vcan can_raw
 cp "$1" "$3/Image"
 mkdir "$3/modules/boot"
 [ ! -f "$2/.config" ] || gzip -nc "$2/.config" >"$3/modules/boot/config.gz"

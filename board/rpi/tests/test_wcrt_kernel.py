@@ -37,6 +37,7 @@ class FakePi:
         self.root, self.boot = root, root / "boot"
         shutil.copytree(RPI / "overlay", root)
         shutil.copytree(RPI / family / "overlay", root, dirs_exist_ok=True)
+        shutil.copytree(RPI.parents[1] / "firmware/overlay/common/usr", root / "usr", dirs_exist_ok=True)
         put_kernel(self.boot, DYNAMIC)
         put_kernel(self.boot / "kernels/rt", RT)
         for name in ("config.txt", f"{family}/cmdline.txt"):
