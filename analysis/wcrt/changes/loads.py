@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from wcrt.changes.offer import Offer
+from wcrt.model.errors import WcrtError
 
 _STRESSORS = (
     "switch",
@@ -43,11 +44,23 @@ class Load:
     def without(self, part: str) -> "Load":
         return replace(self, parts=tuple(other for other in self.parts if other != part))
 
+    def kept_off(self, isolated: int | None) -> "Load":
+        """Nothing else is put on an isolated CPU, so a part that was runs on the others."""
+        return replace(self, parts=tuple(part.removesuffix(f"@{isolated}") for part in self.parts))
 
-def draws(offer: Offer, own: Sequence[str], cpus: int, seed: str) -> Iterator[Load]:
+
+def kinds_to_draw(offer: Offer, own: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    kinds = [*offer.loads, *own, *[_ANY_STRESSOR] * offer.has_stress_ng]
+    if unknown := [kind for kind in wanted if kind not in ("none", *kinds)]:
+        raise WcrtError(f"--draw cannot be {unknown[0]!r} (give {' or '.join(['none', *kinds])})")
+    return [kind for kind in kinds if kind in wanted or not wanted]
+
+
+def draws(kinds: Sequence[str], own: Sequence[str], cpus: int, seed: str) -> Iterator[Load]:
     """Kinds are dealt as from a pack of cards, so that each comes up before any comes up often."""
     chance = random.Random(seed)
-    kinds = [*offer.loads, *own, *[_ANY_STRESSOR] * offer.has_stress_ng]
+    if not kinds:
+        yield from itertools.repeat(Load())
     pack, stressors = (_dealt(cards, chance) for cards in (kinds, _STRESSORS))
     while True:
         parts = []

@@ -28,6 +28,10 @@ def _command(kind: str, purpose: str) -> Callable[..., None]:
             int, typer.Option(min=1, metavar="GB", help="How much it may write to the board's disks.")
         ] = 50,
         seed: Annotated[int, typer.Option(metavar="N", help="Decides which loads are drawn.")] = 1,
+        draw: Annotated[
+            list[str] | None,
+            typer.Option(metavar="KIND", help="Draw only this kind of load, or none. May be repeated."),
+        ] = None,
         ssh_config: SshConfig = None,
         kernel: Kernels = None,
         yes: Yes = False,
@@ -43,7 +47,7 @@ def _command(kind: str, purpose: str) -> Callable[..., None]:
         from wcrt.targets.target import TargetOptions
 
         end_on_signals()
-        limits = stages.Limits(parse_duration(budget), write_limit << 30, seed)
+        limits = stages.Limits(parse_duration(budget), write_limit << 30, seed, draw or ())
         request = Request(
             target=target,
             options=TargetOptions(

@@ -1,6 +1,6 @@
 """The load that hurts most: rounds of random draws and successive halving, and then stripping."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count, islice
 
 from wcrt.changes.loads import Load
@@ -9,10 +9,16 @@ from wcrt.study.search.lab import FIRST_SEED, Lab, under
 
 _RUNGS = ((8, 1), (4, 2), (2, 4))
 """How many loads go on, and on how many seeds each has then run."""
-_RUNS_IN_A_ROUND = 16
+_DRAWS_IN_A_ROUND, _RUNS_IN_A_ROUND = _RUNGS[0][0], 16
 _STRIP_SEEDS, _STRIP_RUNS = 3, 15
 _STILL_HURTS = 0.8
 """A part is dropped if the load without it keeps this share of its harm."""
+
+
+def _unseen(draws: Iterator[Load], drawn: Collection[Load]) -> list[Load]:
+    """Few kinds make few loads, and then the hunt ends before its budget."""
+    likely = dict.fromkeys(islice(draws, _DRAWS_IN_A_ROUND))
+    return [load for load in likely if load not in drawn]
 
 
 def hunt(
@@ -27,12 +33,15 @@ def hunt(
         harms = dict(zip(loads, lab.harms(trials(loads, seeds)), strict=True))
         return sorted(loads, key=lambda load: -harms[load])
 
-    best = list(known)
+    best, drawn = list(known), set(known)
     for number in count(1):
         step = f"round {number} against {setup.label}"
         if number > 1 and not lab.affords(step, _RUNS_IN_A_ROUND + _STRIP_RUNS + reserve, share):
             break
-        loads, seeds = list(dict.fromkeys(islice(draws, _RUNGS[0][0]))), 1
+        loads, seeds = _unseen(draws, drawn), 1
+        if not loads:
+            break
+        drawn.update(loads)
         for size, wanted in _RUNGS:
             if wanted > 1 and not lab.affords(
                 f"rung {wanted} of {step}", size * (wanted - seeds) + reserve, share

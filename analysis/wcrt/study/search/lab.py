@@ -21,7 +21,7 @@ FIRST_SEED = 1001
 
 def under(setup: Job, load: Load, seed: int, *, traced: bool = False) -> Job:
     options: dict[str, Value] = {
-        "load": load.text,
+        "load": load.kept_off(setup.boot.isolate).text,
         "load-duty": load.duty,
         "probes": "events" if traced else "none",
     }

@@ -38,7 +38,7 @@ def write(path: Path, study: Study, setup: Job, loads: Sequence[Load], label: st
             command=list(setup.command),
             flags=[flag for flag in setup.repeatable if flag not in of_the_loads],
             probes=setup.options["probes"] == "none" and "none",
-            loads=[load.text],
+            loads=[load.kept_off(boot.isolate).text],
             options=options | {"load-duty": load.duty},
         )
         for load in dict.fromkeys(loads)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wcrt import builtin, report
-from wcrt.changes.loads import Load, draws
+from wcrt.changes.loads import Load, draws, kinds_to_draw
 from wcrt.diagnosis import can_explain, explain, story
 from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.errors import WcrtError
@@ -40,6 +40,8 @@ class Limits:
     budget_ns: int
     written_bytes: int
     seed: int = 1
+    kinds: Sequence[str] = ()
+    """Of load, if not all are to be drawn."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,12 @@ class _Search:
     lab: Lab
     setups: list[Job]
     cpus: int
+    kinds: Sequence[str]
 
     def hunt(self, setup: Job, *, known: Sequence[Load] = (), share: float, reserve: int) -> Load:
         self.lab.say(f"Hunting for the load that hurts {setup.label} most.")
-        offer, seed = self.bench.offers[setup.script], f"{self.limits.seed} {bool(known)}"
-        loads = draws(offer, list(self.study.load_commands), self.cpus, seed)
+        seed = f"{self.limits.seed} {bool(known)}"
+        loads = draws(self.kinds, list(self.study.load_commands), self.cpus, seed)
         return hunt(self.lab, setup, loads, known=known, share=share, reserve=reserve)
 
     def confirm(self, name: str, setup: Job, loads: Sequence[Load], label: str) -> list[list[TaskRun]]:
@@ -109,6 +112,7 @@ def _searching(kind: str, study: Study, request: Request, limits: Limits) -> Ite
     study = study.model_copy(update={"repeats": 1})
     bench, study, jobs = prepare(study, request, measures=True, may_switch=kind == "tune")
     setups = _setups(kind, bench, jobs)
+    kinds = kinds_to_draw(bench.offers[setups[0].script], list(study.load_commands), limits.kinds)
     if kind == "tune" and setups[0].options["probes"] == "none":
         raise WcrtError('a tuning follows the causes, and those need a trace (leave out probes = "none")')
     if not bench.target.is_emulated and any(setup.command for setup in setups):
@@ -128,7 +132,7 @@ def _searching(kind: str, study: Study, request: Request, limits: Limits) -> Ite
         setups = _shortened(setups, bench, journal, limits.budget_ns // SECOND // _RUNS_TO_FIT[kind])
         lab = Lab(replace(bench, store=trials), journal, limits.written_bytes)
         cpus = lab.calibrate(setups[0])[0].manifest.host.cpus or 1
-        yield _Search(study, request, limits, replace(bench, store=store), lab, setups, cpus)
+        yield _Search(study, request, limits, replace(bench, store=store), lab, setups, cpus, kinds)
 
 
 def _setups(kind: str, bench: Bench, jobs: Sequence[Job]) -> list[Job]:
