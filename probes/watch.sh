@@ -7,6 +7,9 @@
 workload watch wcrt-watch
 writes_no_file
 
+# For the example controllers.
+PATH=$PATH:$WCRT_SHEET_BIN
+
 record_events jbd2:jbd2_start_commit mmc:mmc_request_start
 
 ! given '--scope process' "$@" || defaults --no-interrupts

@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-import tomllib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -28,6 +27,7 @@ from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.run import TaskRun
 from wcrt.model.units import US, format_duration
 from wcrt.readers import read_all, read_tasks
+from wcrt.study import definition
 
 HUNT_BUDGET, TUNE_BUDGET = "5m", "15m"
 HURTS_NS = 750 * US
@@ -101,16 +101,18 @@ def search(command: str, folder: Path, study: Table, *flags: object) -> str:
     return log.read_text()
 
 
-def fresh_runs(folder: Path, variant: str) -> list[TaskRun]:
-    runs = read_all([folder / "runs"])
-    return [
-        run for run in runs if run.task in ("control", "cycles") and re.search(variant, run.study.variant)
-    ]
+def fresh_runs(folder: Path, name: str) -> list[TaskRun]:
+    """Those of one of the studies that a search has written."""
+    study = definition.load(folder / f"{name}.toml")
+    labels = [(*study.kernels, workload.label) for workload in study.workloads]
+    runs = (run for run in read_all([folder / "runs"]) if run.task in ("control", "cycles"))
+    return [run for run in runs if (run.study.kernel, run.study.variant) in labels]
 
 
 def hunted(folder: Path) -> tuple[str, TaskRun]:
-    load = tomllib.loads((folder / "hunted.toml").read_text())["workloads"][0]["loads"][0]
-    return load, max(fresh_runs(folder, f"(?<!tuned), load {re.escape(load)}"), key=worst_ns)
+    load = definition.load(folder / "hunted.toml").workloads[0].loads[0]
+    loaded = [run for run in fresh_runs(folder, "hunted") if run.probe.load.kind == load]
+    return load, max(loaded, key=worst_ns)
 
 
 def hunt_netio(seed: int, folder: Path) -> tuple[bool, str]:
@@ -147,7 +149,7 @@ def tune(cure: Cure, folder: Path) -> tuple[bool, str]:
     )
     if not (kept and cure.kept):
         return not (kept or cure.kept), kept or "no change"
-    sides = [fresh_runs(folder, variant) for variant in ("(?<!tuned), load", "tuned, load")]
+    sides = [fresh_runs(folder, name) for name in ("hunted", "tuned")]
     worst = [format_duration(max(map(worst_ns, runs))) for runs in sides]
     before, after = (added_ns(runs, cure.causes) for runs in sides)
     is_right = all(re.search(change, kept) for change in cure.kept) and after < VANISHED * before
@@ -158,7 +160,7 @@ def tune(cure: Cure, folder: Path) -> tuple[bool, str]:
 def ship(case: str, folder: Path) -> tuple[bool, str]:
     """A tuning's settings on a fresh guest: applied, and then undone."""
     tuned, (workload,) = folder.with_name(case), CURES[case].workloads
-    sides = [fresh_runs(tuned, variant) for variant in ("tuned, load", "(?<!tuned), load")]
+    sides = [fresh_runs(tuned, name) for name in ("tuned", "hunted")]
     folder.mkdir()
     with tarfile.open(folder / "settings.tar", "w") as tar:
         tar.add(tuned / "settings", "settings")

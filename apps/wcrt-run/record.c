@@ -36,6 +36,30 @@ static void describe_command(struct json *json)
 	json_close(json, ']');
 }
 
+/* The words that start the script as it was started, from any shell on this board. */
+static void describe_launch(struct json *json)
+{
+	static const char *const names[] = { "WCRT_BIN", "WCRT_SCRATCH", "WCRT_DEDICATED",
+					     "WCRT_USER", "WCRT_TRACE_BUFFER_KB" };
+	bool has_settings = false;
+	char word[PATH_MAX + 32];
+
+	json_open(json, "launch", '[');
+	if (getenv("SUDO_USER"))
+		json_string(json, NULL, "sudo");
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (!getenv(names[i]))
+			continue;
+		if (!has_settings)
+			json_string(json, NULL, "env");
+		has_settings = true;
+		snprintf(word, sizeof(word), "%s=%s", names[i], getenv(names[i]));
+		json_string(json, NULL, word);
+	}
+	json_string(json, NULL, path_in(request.folder, request.script).text);
+	json_close(json, ']');
+}
+
 static struct json *inventory;
 
 /* Lines, not bytes: they stay the same on a computer that changes the line ends. */
@@ -61,6 +85,7 @@ static void describe(struct json *json, void *outcome)
 	json_string(json, "outcome", outcomes[*(enum run_outcome *)outcome]);
 	json_string(json, "script", request.script);
 	describe_command(json);
+	describe_launch(json);
 	json_string(json, "probes", probe_levels[request.probes]);
 	json_string(json, "scope", scopes[request.scope]);
 	settings_describe(json);

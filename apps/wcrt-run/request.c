@@ -129,6 +129,7 @@ static void settle_probes(void)
 void request_parse(int argc, char **argv)
 {
 	request.script = program_invocation_short_name = (char *)declared("SCRIPT");
+	request.folder = declared("FOLDER");
 	request.workload = declared("WORKLOAD");
 	request.app = declared("APP");
 	request.bin = declared("BIN");

@@ -14,7 +14,7 @@ extern const char *const probe_levels[], *const scopes[], *const traces[];
 
 struct request {
 	/* The script's, from probes/lib/probe.sh. */
-	const char *script, *workload, *app, *bin, *library;
+	const char *script, *folder, *workload, *app, *bin, *library;
 	const char *recorded, *counted; /* events, with spaces between */
 	bool takes_file;
 

@@ -153,6 +153,8 @@ class Probe(Record):
 
     script: str = ""
     command: tuple[str, ...] = ()
+    launch: tuple[str, ...] = ()
+    """What stands for the command's first word in a shell on the board."""
     outcome: str = "done"
     probes: str = "none"
     scope: str = ""

@@ -218,9 +218,7 @@ def run_tune(study: Study, request: Request, limits: Limits) -> None:
                 dict.fromkeys([search.hunt(tuned, known=[load], share=1, reserve=2 * confirming), load])
             )
             after = [
-                run
-                for runs in search.confirm("tuned.toml", tuned, loads, f"{base.variant}, tuned")
-                for run in runs
+                run for runs in search.confirm("tuned.toml", tuned, loads, tuned.variant) for run in runs
             ]
             lines += _gain(search, tuner, worst, after, tuned)
             worst = search.worst(after)

@@ -52,8 +52,8 @@ class Tuner:
         job = next((self._setups[one.variant] for one in changes if one.variant), self._base)
         for change in changes:
             job = job.with_change(change)
-        titles = f" with {' and '.join(one.title for one in changes)}" if changes else ""
-        return replace(job, variant=self._base.variant + titles)
+        titles = " and ".join(one.title for one in changes if not (one.variant or one.kernel))
+        return replace(job, variant=f"{job.variant} with {titles}" if titles else job.variant)
 
     def _jobs(self, changes: Sequence[Change], first: int, seeds: int) -> list[Job]:
         return [under(self.setup(changes), self._load, first + n, traced=True) for n in range(seeds)]

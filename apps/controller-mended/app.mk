@@ -1,0 +1,1 @@
+controller-mended_LIBS := -s

@@ -1,0 +1,3 @@
+/* The example controller, with its fault mended. */
+#define MENDED 1
+#include "../controller/main.c"
