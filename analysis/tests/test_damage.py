@@ -151,10 +151,11 @@ def test_a_repeat_that_lost_its_manifest_is_named(tmp_path):
 
 
 def test_a_macs_side_files_change_nothing(tmp_path):
-    for path in list(two_repeats(tmp_path, 900 * US).rglob("*")):
+    before = stats_of(two_repeats(tmp_path, 900 * US) / "a")
+    for path in list(tmp_path.rglob("*")):
         path.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7Mac OS X")
     assert wcrt("check", tmp_path, *FLAGS).status == 0
-    assert stats_of(tmp_path / "a")["findings"] == []
+    assert stats_of(tmp_path / "a") == before
 
 
 @pytest.mark.parametrize("lost", ["samples/cycles/000002.csv", "samples/cycles", "trace/000001.json"])

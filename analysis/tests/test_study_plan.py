@@ -103,7 +103,7 @@ def test_the_built_in_studies_have_plans(name):
     ("old", "new", "message"),
     [
         ("repeats", "repeat", "did you mean 'repeats'"),
-        ("= 3\nloads", "= 0\nloads", "repeats: .* greater than"),
+        ("= 3\nloads", "= 0\nloads", "repeats: .* from 1 to 1000"),
         ('deadline = "1ms"', 'deadline = "1"', "deadline: .* a unit"),
         ('"disk"', '"heavy"', "load cannot be 'heavy'"),
         ('"uring"', '"sync"', "listed twice"),

@@ -113,6 +113,7 @@ static void *log_state(void *path)
 int main(int argc, char **argv)
 {
 	void *(*const loops[])(void *) = { log_state, sense, control, output };
+	pthread_attr_t small_stack;
 	pthread_t thread;
 
 	if (argc > 3 || (argc > 1 && *argv[1] == '-')) {
@@ -123,10 +124,12 @@ int main(int argc, char **argv)
 	ends_ns = calloc(count, sizeof(*ends_ns));
 	sem_init(&readings, 0, 0);
 	sem_init(&commands, 0, 0);
+	pthread_attr_init(&small_stack);
+	pthread_attr_setstacksize(&small_stack, 128 << 10);
+	mlockall(MCL_CURRENT | MCL_FUTURE);
 	first_ns = now_ns() + SECOND / 4;
 	for (int i = 0; i < 4; i++)
-		pthread_create(&thread, NULL, loops[i], argv[1]);
-	mlockall(MCL_CURRENT | MCL_FUTURE);
+		pthread_create(&thread, &small_stack, loops[i], argv[1]);
 	pthread_join(thread, NULL);
 	for (long long i = 0; i < count; i++)
 		printf("job chain %lld %lld\n", first_ns + i * PERIOD_NS, ends_ns[i]);

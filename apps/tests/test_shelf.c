@@ -27,6 +27,12 @@ static bool is_whole(struct range window)
 	       part.from_ns == window.from_ns && part.until_ns == window.until_ns;
 }
 
+static void forget_shelf(void)
+{
+	free(shelf.pages);
+	free(shelf.latest);
+}
+
 static void when_it_is_full_the_lesser_windows_go_first(void **state)
 {
 	static const struct range windows[] = { { 105, 155 }, { 1005, 1055 }, { 505, 595 } };
@@ -39,7 +45,7 @@ static void when_it_is_full_the_lesser_windows_go_first(void **state)
 	shelf_sort(&shelf);
 	assert_true(is_whole(windows[0]) && is_whole(windows[1]));
 	assert_false(is_whole(windows[2]));
-	free(shelf.latest);
+	forget_shelf();
 }
 
 static void a_loss_in_one_ring_is_a_gap_in_all(void **state)
@@ -57,6 +63,7 @@ static void a_loss_in_one_ring_is_a_gap_in_all(void **state)
 	assert_true(shelf_last_whole_part(&shelf, 0, 2, &window, &part));
 	assert_true(part.from_ns == 0 && part.until_ns == 30);
 	assert_false(shelf_last_whole_part(&shelf, 0, 2, &window, &part));
+	forget_shelf();
 }
 
 int main(void)

@@ -239,9 +239,10 @@ static void retire(struct watched **link)
 static bool is_due(const struct watched *thread, int64_t time_ns)
 {
 	for (const struct watched *one = oldest; one != thread; one = one->next)
-		if (!one->task && !one->ended_ns && one->survey.waits &&
-		    one->survey.waits < SURVEY_WAITS && !strcmp(one->name, thread->name) &&
-		    time_ns - one->survey.first_wait_ns < one->survey.waits * SURVEY_NS / 2)
+		if (!one->task && !one->ended_ns && !one->is_left_out &&
+		    !strcmp(one->name, thread->name) &&
+		    time_ns - one->survey.first_wait_ns <
+			    min64(one->survey.waits, SURVEY_WAITS) * SURVEY_NS / 2)
 			return false;
 	return time_ns - thread->survey.first_wait_ns >= SURVEY_NS;
 }

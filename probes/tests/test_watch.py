@@ -68,16 +68,18 @@ def test_queued_work_is_a_bound_and_proves_no_miss(watch, subject):
 
 def test_threads_of_one_name_are_told_apart_by_their_periods(watch):
     script = """
-import threading, time
+import select, threading, time
 def loop(period):
     with open("/proc/thread-self/comm", "w") as name:
         name.write("loop")
+    for _ in range(5):  # other waits must not make its survey look complete
+        select.poll().poll(1)
     for _ in range(12):
         time.sleep(period)
 for period in (0.2, 0.05, 0.2):
     threading.Thread(target=loop, args=(period,)).start()
 """
-    wishes = ["--period=loop#1=200ms", "--deadline=loop=3s", "--deadline=loop#2=2s"]
+    wishes = ["--wait=loop=clock_nanosleep:absolute", "--period=loop#1=200ms", "--deadline=loop=3s", "--deadline=loop#2=2s"]
     tasks, _ = watch(*wishes, "--", "sh", "-c", f"{PYTHON} -c '{script}'; true")
     assert tasks["loop#1"].jobs.period_ns == 200_000_000
     assert [tasks[f"loop#{n}"].deadline_ns for n in (1, 2)] == [3_000_000_000, 2_000_000_000]
