@@ -79,7 +79,12 @@ def loop(period):
 for period in (0.2, 0.05, 0.2):
     threading.Thread(target=loop, args=(period,)).start()
 """
-    wishes = ["--wait=loop=clock_nanosleep:absolute", "--period=loop#1=200ms", "--deadline=loop=3s", "--deadline=loop#2=2s"]
+    wishes = [
+        "--wait=loop=clock_nanosleep:absolute",
+        "--period=loop#1=200ms",
+        "--deadline=loop=3s",
+        "--deadline=loop#2=2s",
+    ]
     tasks, _ = watch(*wishes, "--", "sh", "-c", f"{PYTHON} -c '{script}'; true")
     assert tasks["loop#1"].jobs.period_ns == 200_000_000
     assert [tasks[f"loop#{n}"].deadline_ns for n in (1, 2)] == [3_000_000_000, 2_000_000_000]

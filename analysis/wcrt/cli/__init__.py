@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from wcrt.cli import check, compare, emulator, explain, host, search, stats, study, watch
+from wcrt.cli import check, compare, emulator, explain, export, host, plot, search, stats, study, watch
 from wcrt.cli.options import Exit
 from wcrt.model.errors import WcrtError
 from wcrt.model.units import printable
@@ -20,6 +20,7 @@ from wcrt.model.units import printable
 app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 done or met, 1 missed or worse, 2 bad input or a failure, 3 inconclusive.",
 )
@@ -33,6 +34,8 @@ app.command()(stats.stats)
 app.command()(compare.compare)
 app.command()(explain.explain)
 app.command()(check.check)
+app.command()(plot.plot)
+app.command()(export.export)
 app.command()(host.doctor)
 app.command()(host.uninstall)
 

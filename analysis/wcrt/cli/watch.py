@@ -72,7 +72,6 @@ def watch(
 ) -> None:
     """Run your program on each kernel under load, and judge each thread's jobs. Exits as `check` does."""
     from wcrt.model.arguments import concealed
-    from wcrt.report.text import terminal
     from wcrt.stats.verdict import overall
     from wcrt.study import definition, stages
     from wcrt.targets import shipping
@@ -126,5 +125,5 @@ def watch(
     if plan_only:
         stages.show_plan(study, request)
         return
-    analysis = stages.run_study(study, request, terminal.print_tasks)
+    analysis = stages.run_study(study, request)
     raise typer.Exit(Exit.of(overall(analysis.verdicts[group].result for group in analysis.decisive_groups)))

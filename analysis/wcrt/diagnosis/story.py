@@ -119,7 +119,7 @@ def tell(piece: Slice) -> str:
 
 
 def _clauses(piece: Slice) -> Iterator[str]:
-    yield from map(_waiting, piece.waits)
+    yield from map(waiting, piece.waits)
     rival = str(piece.rival or "")
     match piece.state:
         case State.RUNNING:
@@ -162,7 +162,7 @@ def _throttled(piece: Slice) -> str:
     return f"the scheduler left the CPU idle, as under {limit}"
 
 
-def _waiting(wait: Wait) -> str:
+def waiting(wait: Wait) -> str:
     inside = f" in {wait.place}" if wait.place and not wait.call else ""
     waker = wait.waker.name if wait.waker else ""
     match wait.kind:

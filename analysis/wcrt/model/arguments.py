@@ -21,9 +21,13 @@ def _digest(joined: bytes) -> str:
     return "args:" + hashlib.pbkdf2_hmac("sha256", joined, _SALT, _ROUNDS, 8).hex()
 
 
+def is_digest(word: str) -> bool:
+    return bool(_DIGEST.fullmatch(word))
+
+
 def concealed(program: Sequence[str]) -> tuple[str, ...]:
     """A program's command line, as its name and the digest of the rest."""
-    if len(program) < 2 or (len(program) == 2 and _DIGEST.fullmatch(program[1])):
+    if len(program) < 2 or (len(program) == 2 and is_digest(program[1])):
         return tuple(program)
     return program[0], digest(program[1:])
 

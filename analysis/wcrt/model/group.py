@@ -1,5 +1,6 @@
 """Which runs are repeats of one another, and which may be set side by side."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from wcrt.model.distribution import Distribution, pool
+from wcrt.model.records import StudyRecord
 from wcrt.model.run import TaskRun
 from wcrt.model.table import UNSTATED, WAKE_UP, Table
 
@@ -93,9 +95,8 @@ class Measurement:
     @property
     def title(self) -> str:
         workloads = unique(run.manifest.workload for run in self.runs)
-        title = (
-            f"{workloads[0]}: {self.measures}" if all(workloads) and len(workloads) == 1 else self.measures
-        )
+        is_one = all(workloads) and len(workloads) == 1
+        title = f"{program_name(self.runs[0])}: {self.measures}" if is_one else self.measures
         title += next((f" of the task {run.task}" for run in self.runs if run.has_siblings), "")
         title += " with function probes" if self.function_probes else ""
         return title if ":" in title else title[:1].upper() + title[1:]
@@ -104,6 +105,11 @@ class Measurement:
         return next(
             (group for group in self.groups if (group.kernel, group.variant) == (kernel, variant)), None
         )
+
+
+def program_name(run: TaskRun) -> str:
+    """The user's program if it ran one, or else the workload."""
+    return run.conditions["program"].partition(" ")[0] or run.manifest.workload
 
 
 def unique(items: Iterable[K]) -> list[K]:
@@ -123,9 +129,11 @@ def _cmdline(run: TaskRun) -> tuple[str, ...]:
 
 def arrange(runs: Sequence[TaskRun], baseline: Sequence[TaskRun] = ()) -> list[Measurement]:
     """In order of interest: the response itself, then the wake-up, then runs with function probes."""
-    old = {id(run) for run in baseline}
-    repeats = partition([*baseline, *runs], lambda run: (id(run) in old, _identity(run)))
-    groups = [Group(tuple(same), "", "", is_baseline=key[0]) for key, same in repeats.items()]
+    groups = [
+        Group(tuple(same), "", "", is_baseline=side is baseline)
+        for side in (baseline, runs)
+        for same in _repeats(side)
+    ]
     stated = [(*_measurement_key(group.runs[0]), "") for group in groups if group.measures != UNSTATED]
     # Lone tasks are set side by side whatever their names. One of several meets only its namesakes.
     apart = {group.runs[0].task for group in groups if group.runs[0].has_siblings}
@@ -156,6 +164,29 @@ def origin(run: TaskRun) -> Path:
     return run.found_in or (run.path.parent if run.study else run.path)
 
 
+def _is_staged(run: TaskRun) -> bool:
+    return bool(run.study and run.study.stage)
+
+
+def _repeats(runs: Sequence[TaskRun]) -> list[list[TaskRun]]:
+    """A remedy's runs and their controls join the study's own runs that were made in the same way."""
+    planned = [run for run in runs if not _is_staged(run)]
+    joined = {(origin(run), run.conditions, run.label): _identity(run) for run in reversed(planned)}
+
+    def place(run: TaskRun) -> Hashable:
+        own = (origin(run), run.conditions, run.label)
+        return joined.get(own, _identity(run)) if _is_staged(run) else _identity(run)
+
+    return list(partition(sorted(runs, key=_is_staged), place).values())
+
+
+def _variant(study: StudyRecord) -> str:
+    if not study.stage:
+        return study.variant or ""
+    subject = re.sub(rf"(^|, ){re.escape(study.stage)}\b.*", "", study.variant or "") or study.subject
+    return f"{subject} with {study.remedy}" if study.remedy else f"{subject}, as a control"
+
+
 def _identity(run: TaskRun) -> Hashable:
     """A label is the user's word that runs are repeats, but it cannot join two machines or instruments."""
     own, study = run.conditions, run.study
@@ -170,7 +201,7 @@ def _identity(run: TaskRun) -> Hashable:
             run.has_siblings and run.task,
         )
     # Where a run states no order, its study's digest is all that tells how it was made.
-    names = study and (study.tuning, study.variant, None if study.order else study.settings)
+    names = study and (study.tuning, _variant(study), None if study.order else study.settings)
     return _measurement_key(run), origin(run), own, names
 
 
@@ -184,7 +215,7 @@ def _named(groups: Sequence[Group]) -> tuple[Group, ...]:
             kernel, variant = "", run.label or path
         elif run.study:
             tuning = run.study.tuning if len(tunings) > 1 else None
-            kernel, variant = " ".join(filter(None, (run.kernel, tuning))), run.study.variant or ""
+            kernel, variant = " ".join(filter(None, (run.kernel, tuning))), _variant(run.study)
         else:
             kernel, variant = run.kernel, _what_differs(run, [other for other in firsts if other.found_in])
         kernel = f"baseline {kernel}".strip() if group.is_baseline and run.label is None else kernel

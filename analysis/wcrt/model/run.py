@@ -84,6 +84,16 @@ class TaskRun:
         return self.format == RUN_FOLDER and not (self.ending and self.ending.complete)
 
     @property
+    def began_ns(self) -> int | None:
+        """What every moment in it is counted from, if it says."""
+        return self.ending.start_ns if self.ending and self.jobs.timed else None
+
+    @property
+    def engine(self) -> str:
+        options = self.manifest.options
+        return next((str(options[flag]) for flag in ("io", "engine", "backend") if options.get(flag)), "")
+
+    @property
     def function_probes(self) -> bool:
         return self.probe is not None and (self.probe.probes == "functions" or bool(self.probe.functions))
 

@@ -44,6 +44,11 @@ def format_duration(ns: float) -> str:
     return f"{_three_digits(ns / US)} µs" if size >= US else f"{ns:.0f} ns"
 
 
+def format_moment(ns: int) -> str:
+    """Since a run began, precisely enough to tell one cycle from the next."""
+    return f"{ns / SECOND:.6f} s"
+
+
 def format_us(ns: float) -> str:
     """Microseconds with no unit, for columns that are read against each other: `35,549`."""
     return _three_digits(ns / US)

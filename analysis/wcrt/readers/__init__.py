@@ -15,7 +15,7 @@ from wcrt.readers.folder import is_run, is_what_remains_of_a_run, read_folder, r
 from wcrt.readers.formats import read_file
 from wcrt.readers.hints import Hints
 
-__all__ = ["Hints", "as_baseline", "of_task", "read", "read_all", "read_tasks", "run_folders"]
+__all__ = ["Hints", "as_baseline", "of_task", "read", "read_all", "read_tasks", "run_folders", "showing"]
 
 
 def read_tasks(path: Path, hints: Hints | None = None) -> list[TaskRun]:
@@ -60,7 +60,7 @@ def _as_hinted(run: TaskRun, hints: Hints) -> TaskRun:
         run = replace(run, findings=(*run.findings, unused))
     if hints.length_ns:
         run = _lasting(run, hints.length_ns)
-    return _showing(run, hints.column) if hints.column else run
+    return showing(run, hints.column) if hints.column else run
 
 
 def read_all(paths: Iterable[Path | str], hints: Hints | None = None) -> list[TaskRun]:
@@ -132,7 +132,7 @@ def _natural_order(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
 
 
-def _showing(run: TaskRun, column: str) -> TaskRun:
+def showing(run: TaskRun, column: str) -> TaskRun:
     """The run with another table, or one phase or stage, as its headline."""
     if run.jobs.name == column:
         return run

@@ -9,14 +9,14 @@ from wcrt.model.errors import WcrtError
 from wcrt.model.run import TaskRun
 from wcrt.report import export, outputs
 from wcrt.report.files import write_atomically
-from wcrt.report.tables import summaries
+from wcrt.report.tables import formats, summaries
 from wcrt.stats.analysis import Analysis
 
 if TYPE_CHECKING:
     from wcrt.report.section import SectionBuilder
 
 PICTURES = (".png", ".svg", ".pdf")
-FORMATS = (".html", *PICTURES, ".csv", ".json", ".md")
+FORMATS = (".html", *PICTURES, ".csv", ".json", ".md", ".tex")
 
 
 def write(
@@ -40,15 +40,22 @@ def print_table(sources: Analysis | Sequence[TaskRun]) -> None:
     terminal.print_analysis(_analysis(sources))
 
 
-def check_output(path: Path, runs: Sequence[TaskRun] = (), *, overwrite: bool = False) -> None:
-    if path.suffix.lower() not in FORMATS:
-        raise WcrtError(f"{path}: cannot tell the format: end the name in one of {', '.join(FORMATS)}")
+def check_output(
+    path: Path,
+    runs: Sequence[TaskRun] = (),
+    *,
+    overwrite: bool = False,
+    endings: Sequence[str] = FORMATS,
+    purpose: str = "",
+) -> None:
+    if path.suffix.lower() not in endings:
+        raise WcrtError(f"{path}: cannot tell the format: end the name in one of {', '.join(endings)}")
     if path.exists() and any(
         path.resolve().is_relative_to(run.path.resolve()) for run in runs if _is_data(path, run)
     ):
         raise WcrtError(f"{path}: is one of the inputs: choose another name")
     if not overwrite:
-        outputs.check_replaceable(path, path.suffix.lower())
+        outputs.check_replaceable(path, purpose + path.suffix.lower())
 
 
 def _is_data(path: Path, run: TaskRun) -> bool:
@@ -64,9 +71,11 @@ def _rendered(analysis: Analysis, suffix: str, extra: "SectionBuilder | None") -
     if suffix == ".json":
         return json.dumps(export.analysis_json(analysis), indent=2).encode()
     if suffix == ".csv":
-        return summaries.all_figures(analysis).as_csv().encode()
+        return str(formats.csv(summaries.all_figures(analysis))).encode()
     if suffix == ".md":
         return summaries.markdown(analysis).encode()
+    if suffix == ".tex":
+        return summaries.latex(analysis).encode()
     from wcrt.report import (
         page,
         picture,  # Altair takes a second to import

@@ -2,13 +2,16 @@
 
 import fcntl
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from wcrt.model.errors import WcrtError
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | Callable[[BinaryIO], object]) -> None:
+    """What is too long for memory is written by a function."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         target = path.resolve()
@@ -27,13 +30,13 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise WcrtError(f"{path}: cannot write it: {error.strerror}") from None
 
 
-def _replace(target: Path, content: bytes) -> None:
+def _replace(target: Path, content: bytes | Callable[[BinaryIO], object]) -> None:
     # Always the same name, so the next write clears what a killed one left.
     partial = target.with_name(f".{target.name}.partial")
     partial.unlink(missing_ok=True)
     try:
         with partial.open("xb") as file:
-            file.write(content)
+            file.write(content) if isinstance(content, bytes) else content(file)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)

@@ -6,10 +6,11 @@ import zlib
 from pathlib import Path
 
 from wcrt.model.errors import WcrtError
-from wcrt.readers.files import WHOLE_FILE_LIMIT
+from wcrt.readers.files import MIB
 
 PERFETTO = "perfetto"
 
+_END_BYTES = 16 * MIB
 _MARK = b"Made by wcrt"
 _COMMENT = b"\n<!-- " + _MARK + b" -->\n"
 _OURS = {
@@ -18,20 +19,30 @@ _OURS = {
     ".pdf": rb"\A%PDF.*%Made by wcrt\nstartxref",
     ".svg": rb"\A<svg .*\n<!-- Made by wcrt -->\n\Z",
     ".md": rb"\A### .*\n<!-- Made by wcrt -->\n\Z",
-    ".csv": rb"\ARuns,[^\n]*,Worst of each repeat,Measures,Verdict,Time,Findings\r\n",
+    ".csv": rb"\ARuns,[^\n]*,Worst of each repeat,Measures,Verdict,Time,Findings\b",
+    ".tex": rb"\A\\begin\{table.*\n% Made by wcrt\n\Z",
+    "samples.csv": rb"\Arun,kernel,workload,engine,variant,task,repeat,load,time,measures,",
+    "samples.parquet": rb"\APAR1.*Made by wcrt",
     ".json": rb'\A\{\n  "emulated": \w+,\n  "groups": ',
     PERFETTO: rb'\A\{"traceEvents": .*"otherData": \{"workload": ',
 }
 
 
 def check_replaceable(path: Path, purpose: str) -> None:
-    """`purpose` is a report's ending, or `PERFETTO`."""
-    size = path.stat().st_size if path.is_file() else 0
-    if size and (size > 16 * WHOLE_FILE_LIMIT or not re.match(_OURS[purpose], path.read_bytes(), re.DOTALL)):
+    """`purpose` is an output's ending, after `samples` for those; or `PERFETTO`."""
+    if path.is_file() and (ends := _ends(path)) and not re.match(_OURS[purpose], ends, re.DOTALL):
         raise WcrtError(
             f"{path}: exists, and is not an earlier output of this kind: "
             "choose another name, or pass --overwrite"
         )
+
+
+def _ends(path: Path) -> bytes:
+    """The marks lie near the start and the end of a file, however long it is."""
+    with path.open("rb") as file:
+        start = file.read(_END_BYTES)
+        file.seek(max(len(start), path.stat().st_size - _END_BYTES))
+        return start + file.read(_END_BYTES)
 
 
 def signed(content: bytes, suffix: str) -> bytes:
@@ -43,4 +54,6 @@ def signed(content: bytes, suffix: str) -> bytes:
     if suffix == ".pdf":
         body, keyword, end = content.rpartition(b"startxref")
         return body + b"%" + _MARK + b"\n" + keyword + end
+    if suffix == ".tex":
+        return content + b"% " + _MARK + b"\n"
     return content + _COMMENT if suffix in (".svg", ".md") else content

@@ -23,7 +23,9 @@ def render(analysis: Analysis, suffix: str) -> bytes:
 
 def chart(analysis: Analysis) -> alt.ConcatChart:
     subjects = page.subjects(analysis)
-    drawn = [measurement for measurement in subjects if len(side_by_side.panels(measurement)) <= _PANELS]
+    drawn = [
+        measurement for measurement in subjects if len(side_by_side.panels(analysis, measurement)) <= _PANELS
+    ]
     rows: list[theme.AnyChart] = [
         row
         for measurement in drawn
@@ -50,7 +52,6 @@ def chart(analysis: Analysis) -> alt.ConcatChart:
     title = alt.Title(
         page.title(analysis), subtitle=[page.subtitle(analysis), *warnings], fontSize=18, offset=14
     )
-    own_legends = alt.ScaleResolveMap(color="independent", shape="independent", strokeDash="independent")
     return alt.ConcatChart(
-        concat=rows, columns=1, align="none", title=title, padding=16, resolve=alt.Resolve(scale=own_legends)
+        concat=rows, columns=1, align="none", title=title, padding=16, resolve=theme.OWN_LEGENDS
     )

@@ -12,7 +12,7 @@ from wcrt.stats import validity
 from wcrt.stats.attempts import settled
 from wcrt.stats.comparison import Comparison, Outcome, compare_groups, is_sequential
 from wcrt.stats.trials import prove
-from wcrt.stats.verdict import DEFAULT_MISS_RATE, Result, Verdict, judge
+from wcrt.stats.verdict import DEFAULT_MISS_RATE, Verdict, judge
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,8 @@ class Analysis:
         _refuse_duplicates(runs)
         _refuse_duplicates(baseline)
         self.proofs = prove(runs)
-        """Runs that tried remedies are shown with these, and in a measurement only if there are no others."""
-        proving = {run for proof in self.proofs for run in proof.runs}
-        self.measurements = arrange([run for run in runs if run not in proving] or runs, baseline)
+        shown, old = (_setups(side, with_cures=not baseline) for side in (runs, baseline))
+        self.measurements = arrange(shown, old)
         self.deadline_ns = deadline_ns
         """The user's, which overrides each run's own."""
         self.miss_rate = miss_rate
@@ -91,28 +90,14 @@ class Analysis:
         """For the groups that have a deadline."""
         return {
             group: judge(group.runs, deadline_ns, self.miss_rate)
-            for group in (*self.groups, *self._controls)
+            for group in self.groups
             if (deadline_ns := self.deadline_of(group))
         }
-
-    @cached_property
-    def _controls(self) -> list[Group]:
-        """The runs that repeated a setting unchanged, beside those that tried remedies on it."""
-        grouped = {run for group in self.groups for run in group.runs}
-        return [
-            Group(tuple(runs), "", f"{proof.trials[0].unchanged.label}, unchanged beside its remedies")
-            for proof in self.proofs
-            if (runs := [run for run in proof.unchanged_runs if run not in grouped])
-        ]
 
     @property
     def decisive_groups(self) -> list[Group]:
         """Those that decide whether the deadline holds. A study's pass with function probes does not."""
-        return [
-            group
-            for group, verdict in self.verdicts.items()
-            if (verdict.result is Result.MISSED if group in self._controls else not self.is_side_pass(group))
-        ]
+        return [group for group in self.verdicts if not self.is_side_pass(group)]
 
     def judged(self) -> tuple[list[Group], list[Group]]:
         """The decisive groups, and the others. What the user named by itself must have a deadline."""
@@ -135,7 +120,7 @@ class Analysis:
     def contrasts(self) -> dict[Measurement, list[Contrast]]:
         pairs = _against_baseline if self.has_baseline else _one_change_apart
         return {
-            measurement: [_contrast(*pair) for pair in pairs(measurement)]
+            measurement: [contrast(*pair) for pair in pairs(measurement)]
             for measurement in self.ranked_measurements
         }
 
@@ -148,6 +133,16 @@ class Analysis:
             for one in contrasts
             if is_sequential(one.baseline) and is_sequential(one.candidate) and not one.comparison.is_clear
         ]
+
+
+def _setups(runs: Sequence[TaskRun], *, with_cures: bool) -> list[TaskRun]:
+    """Without the remedies that fresh runs did not confirm. Those are shown only among the remedies."""
+    proofs = prove(runs)
+    cures = {(proof.runs[0].path.parent, proof.cure) for proof in proofs if proof.cure and with_cures}
+    tried = {run for proof in proofs for run in proof.runs if run.study and run.study.remedy}
+    return [
+        run for run in runs if run not in tried or (run.path.parent, run.study and run.study.remedy) in cures
+    ]
 
 
 def _refuse_duplicates(runs: Sequence[TaskRun]) -> None:
@@ -209,7 +204,7 @@ def _role(group: Group) -> object:
     return (run.study.tuning, run.study.variant) if run.study else run.conditions.settings
 
 
-def _contrast(baseline: Group, candidate: Group) -> Contrast:
+def contrast(baseline: Group, candidate: Group) -> Contrast:
     if baseline.measures != candidate.measures:
         result = Comparison(Outcome.CANNOT_TELL, "The files may not measure the same thing.")
         return Contrast(baseline, candidate, result)

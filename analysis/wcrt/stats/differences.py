@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from wcrt.model.conditions import IDLE_LIMIT
-from wcrt.model.group import Measurement, partition, unique
+from wcrt.model.group import Group, Measurement, partition, unique
 from wcrt.model.run import TaskRun
 
 UNKNOWN = "not recorded"
@@ -20,7 +20,15 @@ class Difference:
 
 def differences(measurement: Measurement) -> list[Difference]:
     options = unique(name for run in measurement.runs for name in run.conditions.settings)
-    return _differing(measurement, lambda run: _traits(run, options), UNKNOWN)
+    seeds = {run: _seeds(group) for group in measurement.groups for run in group.runs}
+    return _differing(measurement, lambda run: _traits(run, options) | seeds[run], UNKNOWN)
+
+
+def _seeds(group: Group) -> dict[str, str]:
+    """Repeats differ in their seeds by design. What matters is whether the groups met the same ones."""
+    loads = [run.probe.load for run in group.runs if run.probe and run.probe.load.kind != "none"]
+    seeds = sorted({load.seed for load in loads if load.seed is not None})
+    return {"load seeds": ", ".join(map(str, seeds))} if seeds else {}
 
 
 def config_differences(measurement: Measurement) -> list[Difference]:
@@ -59,6 +67,7 @@ def _traits(run: TaskRun, options: Sequence[str]) -> dict[str, str]:
         **stated,
         "page size": f"{page_size >> 10} KB" if (page_size := run.manifest.host.page_size) else "",
         "kernel name": "",
+        "remedy": (run.study.remedy or "none") if run.study else "",
         "clock": stated.get("clock", "") if run.manifest.host.release else "",
         "probes": run.probe.probes if run.probe else "",
         "preemption": live_mode[1] if live_mode else "",

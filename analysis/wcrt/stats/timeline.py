@@ -12,7 +12,7 @@ WORST_KEPT = 10
 
 @dataclass(frozen=True)
 class Timeline:
-    """Frames with `start_ns`, counted from the first row, and `duration_ns`."""
+    """Frames with `start_ns`, counted from `first_ns`, and `duration_ns`."""
 
     peaks: pl.DataFrame
     """The longest span in each of some hundreds of equal slices, and the worst spans, in time order."""
@@ -22,7 +22,7 @@ class Timeline:
     first_ns: int
 
 
-def timeline(table: Table) -> Timeline | None:
+def timeline(table: Table, began_ns: int | None = None) -> Timeline | None:
     """None where the order of the samples was not kept."""
     peaks = worst = pl.DataFrame(schema={START: pl.Int64, DURATION: pl.Int64})
     ends: list[int] = []
@@ -40,6 +40,7 @@ def timeline(table: Table) -> Timeline | None:
                 worst = pl.concat([worst, chunk]).top_k(WORST_KEPT, by=DURATION)
     if not ends:
         return None
+    ends[0] = began_ns or ends[0]
     from_first = pl.col(START) - ends[0]
     return Timeline(
         peaks=pl.concat([peaks, worst]).unique().with_columns(from_first).sort(START),

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wcrt.model.group import Group, partition, unique
+from wcrt.model.group import Group, partition
 from wcrt.model.run import TaskRun
 from wcrt.model.table import Table
 from wcrt.stats import validity
@@ -63,6 +63,12 @@ class Proof:
         return next((trial for trial in self.trials if trial.works and trial.is_whole), None)
 
     @property
+    def cure(self) -> str | None:
+        """The winner, once fresh runs have borne it out."""
+        fresh = self.confirmation
+        return fresh.remedy if fresh and fresh.is_whole and fresh.works else None
+
+    @property
     def groups(self) -> list[Group]:
         trials = [*self.trials, *filter(None, [self.confirmation])]
         return list({group.runs: group for one in trials for group in (one.changed, one.unchanged)}.values())
@@ -70,10 +76,6 @@ class Proof:
     @property
     def runs(self) -> list[TaskRun]:
         return [run for group in self.groups for run in group.runs]
-
-    @property
-    def unchanged_runs(self) -> list[TaskRun]:
-        return unique(run for run in self.runs if run.study and run.study.remedy is None)
 
 
 def prove(runs: Sequence[TaskRun]) -> list[Proof]:

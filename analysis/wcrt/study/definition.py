@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from wcrt.builtin import STUDIES
+from wcrt.model.arguments import is_digest
 from wcrt.model.errors import WcrtError
 from wcrt.model.group import unique
 from wcrt.model.units import parse_duration
@@ -86,6 +87,14 @@ def _whole_flags(words: list[str]) -> list[str]:
     return words
 
 
+def _spelled_out(command: list[str]) -> list[str]:
+    if any(map(is_digest, command)):
+        raise ValueError(
+            "wcrt does not keep a program's arguments (copy the file, and put them in place of args:…)"
+        )
+    return command
+
+
 def _repeats(value: object) -> object:
     if value != "auto" and not (type(value) is int and 1 <= value <= 1000):
         raise ValueError('give a whole number from 1 to 1000, or "auto"')
@@ -147,7 +156,7 @@ class Workload(_Table):
     quick: Options = {}
     emulator: Options = {}
     copies: Annotated[Files, Field(alias="copy")] = []
-    command: list[str] = []
+    command: Annotated[list[str], AfterValidator(_spelled_out)] = []
 
     @property
     def brings_its_script(self) -> bool:

@@ -14,9 +14,11 @@ from wcrt.model.group import unique
 from wcrt.model.records import StudyRecord
 from wcrt.model.run import TaskRun
 from wcrt.model.units import counted
+from wcrt.report.text import terminal
 from wcrt.stats.analysis import Analysis
 from wcrt.stats.attempts import settled
 from wcrt.stats.trials import CONFIRMATION, REPEATS, TRIAL, prove
+from wcrt.study import replica
 from wcrt.study.definition import Study
 from wcrt.study.plan import Job, make_plan, repeated, script_of
 from wcrt.study.progress import Display
@@ -88,11 +90,10 @@ def show_plan(study: Study, request: Request) -> None:
     bench.show(jobs)
 
 
-def run_study(
-    study: Study, request: Request, summarise: Callable[[Analysis], None] = report.print_table
-) -> Analysis:
+def run_study(study: Study, request: Request) -> Analysis:
     page = request.folder / "report.html"
     report.check_output(page, overwrite=request.overwrite)
+    replica.check_replaceable(request.folder / replica.NAME)
     bench, jobs = _announced(study, request, measures=True)
     target, say = bench.target, bench.display.say
     with (
@@ -108,9 +109,10 @@ def run_study(
             measured += _try_remedies(bench, measured)
         store.restate(bench.planned, trials_may_follow=False)
         analysis = Analysis([run for _, run in measured], command=request.command)
+        replica.keep(request.folder, study, request.command, analysis.runs)
         report.write(analysis, page, builtin.sections, overwrite=True)
         with suppress(OSError, SystemExit):  # Rich's answer to a closed pipe
-            summarise(analysis)
+            terminal.print_summary(analysis)
         say(f"Report: {page}")
     return analysis
 

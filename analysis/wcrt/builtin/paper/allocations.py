@@ -12,7 +12,7 @@ from wcrt.model.group import Group, partition
 from wcrt.model.run import TaskRun
 from wcrt.model.table import DURATION
 from wcrt.model.units import US
-from wcrt.report.charts.theme import Series, time_axis
+from wcrt.report.charts.theme import kernel_series, time_axis
 from wcrt.report.section import Block, Figure, Section
 from wcrt.report.tables.sheet import Cell, Sheet, percentile, worst
 from wcrt.report.text import wording
@@ -118,7 +118,7 @@ def _stress_sheet(groups: Sequence[Group], emulated: bool) -> Sheet:
 
 
 def _against_size(groups: Sequence[Group], emulated: bool) -> Figure:
-    series = Series([group.marked_label for group in groups])
+    series = kernel_series((group.marked_label, group.runs[0]) for group in groups)
     points = pl.concat(
         thinned(allocations(run), "memory_ns").select(
             series=pl.lit(group.marked_label), mb=pl.col("bytes") / MB, us=pl.col("memory_ns").clip(1) / US

@@ -18,7 +18,7 @@ from wcrt.model.table import DURATION
 from wcrt.model.units import US
 from wcrt.report.charts import distributions as charts
 from wcrt.report.charts.binning import shared_bins
-from wcrt.report.charts.theme import AnyChart, Series, time_axis
+from wcrt.report.charts.theme import AnyChart, Series, kernel_series, time_axis
 from wcrt.report.section import Block, Figure
 
 T = TypeVar("T")
@@ -51,7 +51,8 @@ class _Drawing:
 
     @property
     def series(self) -> Series:
-        return Series(list(self.settings), absent=list(self.lacks))
+        every = kernel_series((name, one.runs[0]) for name, one in self.settings.items())
+        return every.only(self.settings.keys() - self.lacks.keys())
 
 
 def figures(settings: Settings, emulated: bool) -> Iterator[Block]:

@@ -1,6 +1,5 @@
 """Charts of distributions, for any section to use. Each takes distributions by the name of their series."""
 
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -20,7 +19,6 @@ _LABEL_HEIGHT = 13
 _SHARE_LABEL = (
     "datum.value >= 1 ? 'all' : '1 in ' + format(1 / datum.value, datum.value > 1e-4 ? ',.0f' : '~s')"
 )
-_serial = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -52,13 +50,12 @@ class Frame:
 def histogram(
     frame: Frame, distributions: Mapping[str, Distribution], *, untrusted_below_ns: int | None = None
 ) -> alt.LayerChart:
-    """Overlaid, on a log count axis, with each maximum marked. A click on the legend singles one out."""
+    """Overlaid, on a log count axis, with each maximum marked."""
     bars = pl.concat([_bars(frame.bins, name, one) for name, one in distributions.items()])
     under_labels = max(0.4, 1 - (_LABEL_HEIGHT * len(distributions) + 6) / frame.height)
     top = _FLOOR * (max([10.0, *bars["count"]]) / _FLOOR) ** (1 / under_labels)
     axis = alt.Axis(title="Samples", values=[t for t in log_ticks(1, top, 6) if t >= 1], format="~s")
     y = alt.Y("count:Q", scale=alt.Scale(type="log", domain=[_FLOOR, top], nice=False), axis=axis)
-    chosen = alt.selection_point(name=f"chosen{next(_serial)}", fields=["series"], bind="legend")
     base = alt.Chart(bars).encode(
         x=frame.x(), x2="to_us:Q", y=y, y2=alt.datum(_FLOOR), color=frame.series.colour()
     )
@@ -67,11 +64,8 @@ def histogram(
         alt.Tooltip("span:N", title="Time"),
         alt.Tooltip("count:Q", title="Samples", format=","),
     ]
-    solid = base.transform_filter("!datum.overflow").mark_rect().add_params(chosen)
     layers = [
-        solid.encode(
-            opacity=alt.when(chosen).then(alt.value(0.62)).otherwise(alt.value(0.06)), tooltip=tooltip
-        ),
+        base.transform_filter("!datum.overflow").mark_rect(opacity=0.62).encode(tooltip=tooltip),
         base.transform_filter("datum.overflow").mark_rect(opacity=0.15).encode(tooltip=tooltip),
         *_untrusted(frame, untrusted_below_ns),
         *frame.deadline(),
@@ -85,9 +79,15 @@ def tail(frame: Frame, distributions: Mapping[str, Distribution]) -> alt.LayerCh
     curves, ends = [], []
     for name, one in distributions.items():
         times, shares = exceedance(one)
-        curves.append(pl.DataFrame({"us": times / US, "share": shares}).with_columns(series=pl.lit(name)))
+        curves.append(
+            pl.DataFrame({"us": times / US, "share": pl.Series(shares).round_sig_figs(4)}).with_columns(
+                series=pl.lit(name)
+            )
+        )
         if one.max_at_least_ns is not None and (samples := one.samples or one.binned):
-            share = shares[-1] if len(times) and times[-1] >= one.max_at_least_ns else 1 / samples
+            share = (
+                curves[-1]["share"][-1] if len(times) and times[-1] >= one.max_at_least_ns else 1 / samples
+            )
             ends.append((name, one.max_at_least_ns / US, float(share), worst_case(one)))
     points = pl.DataFrame(
         ends, {"series": pl.String, "us": pl.Float64, "share": pl.Float64, "worst": pl.String}, orient="row"
@@ -97,12 +97,21 @@ def tail(frame: Frame, distributions: Mapping[str, Distribution]) -> alt.LayerCh
     axis = alt.Axis(title="Samples that took this long", values=decades, labelExpr=_SHARE_LABEL)
     y = alt.Y("share:Q", scale=alt.Scale(type="log", domain=[floor, 1], nice=False), axis=axis)
     colour = frame.series.colour()
+    along = [
+        alt.Tooltip("series:N", title="Runs"),
+        alt.Tooltip("us:Q", title="µs"),
+        alt.Tooltip("share:Q", title="Share that took this long"),
+    ]
     lines = alt.Chart(pl.concat(curves)).mark_line(interpolate="step-before", strokeWidth=2)
     marks = alt.Chart(points).mark_point(filled=True, size=70, opacity=1)
     layers = [
-        lines.encode(x=frame.x(), y=y, color=colour, strokeDash=frame.series.dash()),
+        lines.encode(x=frame.x(), y=y, color=colour, strokeDash=frame.series.dash(), tooltip=along),
         marks.encode(
-            x=frame.x(), y=y, color=colour, shape=frame.series.shape(), tooltip=["series:N", "worst:N"]
+            x=frame.x(),
+            y=y,
+            color=colour,
+            shape=frame.series.shape(),
+            tooltip=[along[0], alt.Tooltip("worst:N", title="Worst")],
         ),
         *frame.deadline(),
     ]
@@ -150,7 +159,7 @@ def _maxima(frame: Frame, distributions: Mapping[str, Distribution]) -> list[alt
     layers = []
     for row, (ns, name, one) in enumerate(sorted(known, key=lambda entry: -entry[0])):
         place = np.log(max(ns, 1) / US) if frame.bins.is_log else ns / US
-        on_the_left = (place - low) / (high - low) > 0.3
+        on_the_left = (place - low) / (high - low) > 0.45
         text = f"max {worst_case(one)}" + (f" ({one.overflows:,} overflowed)" if one.overflows else "")
         at = alt.Chart(pl.DataFrame({"series": [name], "us": [ns / US], "text": [text]})).encode(x=frame.x())
         y = alt.value(_LABEL_HEIGHT * row + 8)
@@ -159,7 +168,10 @@ def _maxima(frame: Frame, distributions: Mapping[str, Distribution]) -> list[alt
                 y=y, y2=alt.value(frame.height), color=frame.series.colour(), strokeDash=frame.series.dash()
             ),
             at.mark_point(filled=True, size=50, opacity=1).encode(
-                y=y, color=frame.series.colour(), shape=frame.series.shape()
+                y=y,
+                color=frame.series.colour(),
+                shape=frame.series.shape(),
+                tooltip=[alt.Tooltip("series:N", title="Runs"), alt.Tooltip("text:N", title="Worst")],
             ),
             *haloed(
                 at.mark_text(

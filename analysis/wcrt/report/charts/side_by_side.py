@@ -1,25 +1,43 @@
 """The charts that set a measurement's groups side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import altair as alt
 import polars as pl
 
-from wcrt.model.group import Group, Measurement
+from wcrt.model.distribution import Distribution
+from wcrt.model.group import Group, Measurement, partition
 from wcrt.model.run import TaskRun
 from wcrt.model.table import DURATION, START
 from wcrt.model.units import SECOND, US, counted, format_duration
 from wcrt.report.charts import distributions as charts
 from wcrt.report.charts.binning import shared_bins
-from wcrt.report.charts.theme import ALARM, INK, MUTED, WIDTH, Series, capitalised, haloed, time_axis
+from wcrt.report.charts.theme import (
+    ALARM,
+    INK,
+    MUTED,
+    OWN_LEGENDS,
+    WIDTH,
+    Series,
+    capitalised,
+    haloed,
+    kernel_series,
+    time_axis,
+)
 from wcrt.report.text.wording import marked_title, worst_case
 from wcrt.stats.analysis import Analysis
 from wcrt.stats.timeline import Timeline
 
 _SERIES_IN_A_PANEL = 4
-_ROW_HEIGHT = 26
+_HISTOGRAMS_IN_A_ROW = 3
+_ROW_HEIGHT = 32
 _PLOTS_ON_A_PAGE = 8
+_MOST_SPIKES = 800
+
+T = TypeVar("T")
+Drawer = Callable[[charts.Frame, Mapping[str, Distribution]], alt.LayerChart]
 
 
 @dataclass(frozen=True)
@@ -31,27 +49,25 @@ class Panel:
     groups: Mapping[str, Group]
 
 
-def is_grid(measurement: Measurement) -> bool:
-    return all(measurement.kernels) and 1 < len(measurement.kernels) <= _SERIES_IN_A_PANEL
-
-
-def panels(measurement: Measurement) -> list[Panel]:
-    """The kernels of each variant together; failing that, a few groups at a time."""
-    if is_grid(measurement):
-        series = Series(measurement.kernels)
-        return [
-            Panel(
-                variant,
-                series,
-                {group.kernel: group for group in measurement.groups if group.variant == variant},
-            )
-            for variant in measurement.variants
+def panels(analysis: Analysis, measurement: Measurement) -> list[Panel]:
+    """A panel for each variant and a colour for each kernel. With one kernel, colours tell the variants."""
+    kernels = kernel_series((group.kernel, group.runs[0]) for group in analysis.groups if group.kernel)
+    is_alone = len(measurement.groups) == 1
+    if all(measurement.kernels) and (is_alone or len(kernels.names) - len(kernels.absent) > 1):
+        found = [
+            (variant, {group.kernel: group for group in some})
+            for variant, same in partition(measurement.groups, lambda group: group.variant).items()
+            for some in _batches(same, _SERIES_IN_A_PANEL)
         ]
-    found = []
-    for at in range(0, len(measurement.groups), _SERIES_IN_A_PANEL):
-        groups = {group.label: group for group in measurement.groups[at : at + _SERIES_IN_A_PANEL]}
-        found.append(Panel("", Series(list(groups)), groups))
-    return found
+        return [Panel(title, kernels.only(groups), groups) for title, groups in found]
+    labelled = (
+        {group.label: group for group in some} for some in _batches(measurement.groups, _SERIES_IN_A_PANEL)
+    )
+    return [Panel("", Series(list(groups)), groups) for groups in labelled]
+
+
+def _batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[at : at + size] for at in range(0, len(items), size)]
 
 
 def shared_deadline_ns(analysis: Analysis, measurement: Measurement) -> int | None:
@@ -61,12 +77,11 @@ def shared_deadline_ns(analysis: Analysis, measurement: Measurement) -> int | No
 
 def ranking(analysis: Analysis, measurement: Measurement) -> alt.LayerChart:
     """A bar for each group's worst case, and a dot for each repeat's."""
-    found = panels(measurement)
-    series = found[0].series  # each panel uses the same colours, in order
+    found = panels(analysis, measurement)
     groups = [group for panel in found for group in panel.groups.values()]
     bars = pl.DataFrame({
         "label": [group.label for group in groups],
-        "series": [series.names[panel.series.names.index(name)] for panel in found for name in panel.groups],
+        "colour": [panel.series.colour_of(name) for panel in found for name in panel.groups],
         "us": [(group.distribution.max_at_least_ns or 0) / US for group in groups],
         "worst": [worst_case(group.distribution) for group in groups],
     })  # fmt: skip
@@ -76,26 +91,28 @@ def ranking(analysis: Analysis, measurement: Measurement) -> alt.LayerChart:
         for table in group.tables
         if len(group.runs) > 1 and (ns := table.distribution.max_at_least_ns) is not None
     ]
-    end = max([0.001, *bars["us"]]) * 1.12
-    title = f"Worst {measurement.measures}" + (" (each dot is one repeat's worst)" if repeats else "")
+    end = max([0.001, *bars["us"]]) * 1.03
+    title = f"Worst {measurement.measures}" + (" (dots: repeats)" if repeats else "")
     x = alt.X("us:Q", scale=alt.Scale(domain=[0, end], nice=False, clamp=True), axis=time_axis(title))
-    names = alt.Axis(title=None, ticks=False, labelPadding=8, labelColor=INK, labelFontSize=12, minExtent=130)
-    y = alt.Y("label:N", scale=alt.Scale(domain=list(bars["label"])), axis=names)
+    y = alt.Y("label:N", scale=alt.Scale(domain=list(bars["label"])), axis=None)
     dots = pl.DataFrame(repeats, {"label": pl.String, "us": pl.Float64, "worst": pl.String}, orient="row")
+    tooltip = [alt.Tooltip("label:N", title="Runs"), alt.Tooltip("worst:N", title="Worst")]
+    # Each name stands above its bar, after its figure, so a narrow chart cuts the name and never the figure.
+    names = alt.Chart(bars.with_columns(text=pl.col("worst") + "  " + pl.col("label"))).mark_text(
+        align="left", dx=2, dy=-8, fontSize=12, limit=alt.expr("width")
+    )
     layers = [
-        alt.Chart(bars).mark_bar(size=17, opacity=0.9).encode(x=x, y=y, color=series.colour(legend=False)),
+        alt.Chart(bars)
+        .mark_bar(size=10, yOffset=6)
+        .encode(x=x, y=y, color=alt.Color("colour:N", scale=None), tooltip=tooltip),
         *_deadline_rule(shared_deadline_ns(analysis, measurement), end, x),
         alt.Chart(dots)
-        .mark_point(size=26, fill="white", stroke=INK, strokeWidth=1, opacity=1)
-        .encode(x=x, y=y, tooltip="worst:N"),
-        *haloed(
-            alt.Chart(bars)
-            .mark_text(align="left", dx=8, fontSize=12, fontWeight="bold")
-            .encode(x=x, y=y, text="worst:N")
-        ),
+        .mark_point(size=26, yOffset=6, fill="white", stroke=INK, strokeWidth=1, opacity=1)
+        .encode(x=x, y=y, tooltip=tooltip),
+        *haloed(names.encode(x=alt.value(0), y=y, text="text:N")),
     ]
     heading = marked_title(analysis, measurement.emulated, measurement.title)
-    return alt.LayerChart(layer=layers, width=WIDTH - 40, height=_ROW_HEIGHT * len(groups), title=heading)
+    return alt.LayerChart(layer=layers, width=WIDTH + 100, height=_ROW_HEIGHT * len(groups), title=heading)
 
 
 def _deadline_rule(deadline_ns: int | None, end_us: float, x: alt.X) -> list[alt.Chart]:
@@ -108,26 +125,52 @@ def _deadline_rule(deadline_ns: int | None, end_us: float, x: alt.X) -> list[alt
     return [at.mark_rule(color=ALARM, strokeDash=[4, 3], opacity=0.7), label.encode(y=alt.value(0))]
 
 
+def plots(
+    analysis: Analysis,
+    measurement: Measurement,
+    draw: Drawer,
+    width: int,
+    height: int,
+    beside: Sequence[Distribution] = (),
+) -> list[tuple[str, alt.LayerChart]]:
+    """One for each panel, with its title. All share their bins, which also have room for those `beside`."""
+    bins = shared_bins([*(group.distribution for group in measurement.groups), *beside])
+    deadline_ns = shared_deadline_ns(analysis, measurement)
+    return [
+        (
+            panel.title,
+            draw(
+                charts.Frame(measurement.measures, bins, panel.series, deadline_ns, width, height),
+                {name: group.distribution for name, group in panel.groups.items()},
+            ),
+        )
+        for panel in panels(analysis, measurement)
+    ]
+
+
+def histograms(analysis: Analysis, measurement: Measurement, *, titled: bool) -> alt.ConcatChart:
+    """In rows that fill the page."""
+    columns = min(len(panels(analysis, measurement)), _HISTOGRAMS_IN_A_ROW)
+    found = plots(analysis, measurement, charts.histogram, (WIDTH + 190) // columns - 70, 140)
+    titled_plots = [plot.properties(title=alt.Title(title, fontSize=12)) for title, plot in found]
+    about = f"{measurement.title}, histograms"
+    chart = alt.ConcatChart(concat=titled_plots, columns=columns, description=about, resolve=OWN_LEGENDS)
+    return chart.properties(title=measurement.title) if titled else chart
+
+
 def distributions(
     analysis: Analysis, measurement: Measurement, *, titled: bool = False
 ) -> list[alt.HConcatChart]:
-    """For each panel, its histogram beside its tail. All share their bins."""
-    bins = shared_bins([group.distribution for group in measurement.groups])
-    found = panels(measurement)
+    """For each panel, its histogram beside its tail."""
+    height = 260 if len(panels(analysis, measurement)) == 1 else 170
+    sides = (plots(analysis, measurement, draw, 420, height) for draw in (charts.histogram, charts.tail))
     rows = []
-    for panel in found:
-        height = 260 if len(found) == 1 else 170
-        frame = charts.Frame(
-            measurement.measures, bins, panel.series, shared_deadline_ns(analysis, measurement), 390, height
+    for (variant, histogram), (_, tail) in zip(*sides, strict=True):
+        whole = ", ".join(filter(None, (measurement.title, variant)))
+        row = alt.HConcatChart(hconcat=[histogram, tail], description=f"{whole}, histogram and tail")
+        title = marked_title(
+            analysis, measurement.emulated, whole if titled else variant or measurement.title
         )
-        content = {name: group.distribution for name, group in panel.groups.items()}
-        row = alt.HConcatChart(hconcat=[charts.histogram(frame, content), charts.tail(frame, content)])
-        name = (
-            ", ".join(filter(None, (measurement.title, panel.title)))
-            if titled
-            else panel.title or measurement.title
-        )
-        title = marked_title(analysis, measurement.emulated, name)
         rows.append(row if title == measurement.title and not titled else row.properties(title=title))
     return rows
 
@@ -143,24 +186,25 @@ def over_time(
     span = (float(values.min()) / 1.5, float(values.max()) * 1.5)
     scale = alt.Scale(type="log", domain=span, nice=False, clamp=True)
     y = alt.Y("us:Q", scale=scale, axis=time_axis(capitalised(measurement.measures), span))
-    plots = [
+    found = [
         _group_over_time(
             group,
-            name,
-            panel.series,
+            panel.series.colour_of(name),
             {run: timelines[run] for run in group.runs if run in timelines},
             y,
             analysis.deadline_of(group),
             span,
         )
-        for panel in panels(measurement)
+        for panel in panels(analysis, measurement)
         for name, group in panel.groups.items()
         if _keeps_its_order(group, timelines)
     ]
-    width = WIDTH if len(plots) == 1 else 390
-    plots = [plot.properties(width=width, height=130) for plot in plots]
-    batches = (plots[at : at + _PLOTS_ON_A_PAGE] for at in range(0, len(plots), _PLOTS_ON_A_PAGE))
-    return [alt.ConcatChart(concat=batch, columns=2).resolve_scale(color="independent") for batch in batches]
+    sized = [plot.properties(width=WIDTH if len(found) == 1 else 420, height=130) for plot in found]
+    about = f"{measurement.title}, over time"
+    return [
+        alt.ConcatChart(concat=batch, columns=2, description=about)
+        for batch in _batches(sized, _PLOTS_ON_A_PAGE)
+    ]
 
 
 def _keeps_its_order(group: Group, timelines: Mapping[TaskRun, Timeline]) -> bool:
@@ -169,10 +213,15 @@ def _keeps_its_order(group: Group, timelines: Mapping[TaskRun, Timeline]) -> boo
     return bool(measured) and all(run in timelines for run in measured)
 
 
+def _thinned(peaks: pl.DataFrame, length: float) -> pl.DataFrame:
+    """The highest in each of the slices that a plot has room for, however many repeats there are."""
+    slices = (pl.col("at") * _MOST_SPIKES / (length or 1)).floor()
+    return peaks.filter(pl.int_range(pl.len()).over(slices) == pl.col("us").arg_max().over(slices))
+
+
 def _group_over_time(
     group: Group,
-    name: str,
-    series: Series,
+    colour: str,
     timelines: Mapping[TaskRun, Timeline],
     y: alt.Y,
     deadline_ns: int | None,
@@ -192,11 +241,9 @@ def _group_over_time(
         scale=alt.Scale(domain=[0, starts[-1] or 1], nice=False),
         axis=alt.Axis(title=title, grid=False, tickCount=6),
     )
-    spikes = alt.Chart(pl.concat(parts).with_columns(series=pl.lit(name))).mark_rule(strokeWidth=1.2)
+    spikes = alt.Chart(_thinned(pl.concat(parts), starts[-1])).mark_rule(strokeWidth=1.2, color=colour)
     tooltip = [alt.Tooltip("at:Q", title=title), alt.Tooltip("us:Q", title="µs", format=",")]
-    layers = [
-        spikes.encode(x=x, y=y, y2=alt.datum(span[0]), color=series.colour(legend=False), tooltip=tooltip)
-    ]
+    layers = [spikes.encode(x=x, y=y, y2=alt.datum(span[0]), tooltip=tooltip)]
     if len(timelines) > 1:
         layers.append(
             alt.Chart(pl.DataFrame({"at": starts[1:-1]}))

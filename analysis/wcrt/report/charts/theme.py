@@ -1,7 +1,7 @@
 """One look for every chart: colours, axes and the step from Altair to a Vega-Lite spec."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 import altair as alt
 from altair.utils.schemapi import debug_mode
 
-from wcrt.model.run import EMULATED
+from wcrt.model.group import unique
+from wcrt.model.run import EMULATED, TaskRun
 from wcrt.model.units import printable
 
 WIDTH = 860
@@ -23,6 +24,10 @@ DASHES = ([5, 2], [1, 0], [1.5, 2], [8, 2, 2, 2], [10, 3], [3, 3], [6, 2, 2, 2, 
 SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-left", "wedge")
 
 AnyChart = alt.Chart | alt.LayerChart | alt.FacetChart | alt.HConcatChart | alt.VConcatChart | alt.ConcatChart
+
+OWN_LEGENDS = alt.Resolve(
+    scale=alt.ScaleResolveMap(color="independent", shape="independent", strokeDash="independent")
+)
 
 _CONFIG = {
     "font": FONT,
@@ -48,6 +53,7 @@ _CONFIG = {
         "titleFontSize": 12,
         "titleFontWeight": "normal",
         "labelLimit": 280,
+        "labelSeparation": 4,
     },
     "legend": {"orient": "top", "labelFontSize": 12, "labelColor": INK, "labelLimit": 360, "offset": 6},
     "header": {"labelFontSize": 12, "labelFontWeight": "bold", "labelColor": INK, "labelAnchor": "start"},
@@ -67,12 +73,18 @@ class Series:
     absent: Sequence[str] = ()
     """Names that this chart does not draw: they leave its legend, and the others keep their look."""
 
+    def only(self, drawn: Collection[str]) -> "Series":
+        return Series(self.names, [name for name in self.names if name not in drawn])
+
     def colour(self, *, legend: bool = True) -> alt.Color:
         key = alt.Legend(title=None, symbolOpacity=1, symbolStrokeWidth=0) if legend else None
         return alt.Color("series:N", scale=self._scale(COLOURS), legend=key)
 
+    def colour_of(self, name: str) -> str:
+        return COLOURS[list(self.names).index(name) % len(COLOURS)]
+
     def dash(self) -> alt.StrokeDash:
-        dashes = DASHES if len(self.names) > 1 else DASHES[1:]
+        dashes = DASHES if len(self.names) - len(self.absent) > 1 else DASHES[1:2]
         return alt.StrokeDash("series:N", scale=self._scale(dashes), legend=alt.Legend(title=None))
 
     def shape(self, *, legend: bool = True) -> alt.Shape:
@@ -87,11 +99,29 @@ class Series:
         )
 
 
+def kernel_series(kernels: Iterable[tuple[str, TaskRun]]) -> Series:
+    """The first ordinary kernel and the first real-time one have the same colours in every figure."""
+    is_real_time = {name: "PREEMPT_RT" in run.manifest.host.version for name, run in kernels}
+    firsts = [
+        next((name for name in is_real_time if is_real_time[name] == kind), f"\0{kind}")
+        for kind in (False, True)
+    ]
+    return Series(unique([*firsts, *is_real_time])).only(is_real_time)
+
+
 def time_axis(title: str | None, log_range_us: tuple[float, float] | None = None) -> alt.Axis:
     """For a field in microseconds. Every label carries its unit."""
     if log_range_us is None:
-        return alt.Axis(title=title, labelExpr=_TIME_LABEL, tickCount=6, labelFlush=False)
-    return alt.Axis(title=title, labelExpr=_TIME_LABEL, values=log_ticks(*log_range_us), labelFlush=False)
+        return alt.Axis(
+            title=title, labelExpr=_TIME_LABEL, tickCount=6, labelFlush=False, labelOverlap="greedy"
+        )
+    return alt.Axis(
+        title=title,
+        labelExpr=_TIME_LABEL,
+        values=log_ticks(*log_range_us),
+        labelFlush=False,
+        labelOverlap="greedy",
+    )
 
 
 def log_ticks(low: float, high: float, most: int = 8) -> list[float]:
@@ -122,6 +152,12 @@ def unchecked() -> Iterator[None]:
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def name_of(chart: AnyChart) -> str:
+    """For a screen reader and for a saved file."""
+    words = (chart.description, chart.title, getattr(chart.title, "text", None))
+    return next((one for one in words if isinstance(one, str)), "Chart")
 
 
 def spec(chart: AnyChart, *, emulated: bool) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from wcrt.report.section import SectionBuilder
 from wcrt.report.sections import (
+    answer,
     causes,
     distributions,
     functions,
@@ -13,10 +14,11 @@ from wcrt.report.sections import (
 )
 
 SECTIONS: tuple[SectionBuilder, ...] = (
+    answer.sections,
     overview.sections,
+    causes.sections,
     remedy_trials.sections,
     verdicts.sections,
-    causes.sections,
     distributions.sections,
     functions.sections,
     validity.sections,

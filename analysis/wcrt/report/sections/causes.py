@@ -2,46 +2,36 @@
 
 from collections.abc import Iterator, Sequence
 
-from wcrt.diagnosis import Explanation, can_explain, explain, story
+from wcrt.diagnosis import Explanation, can_explain, explain, plain, story
 from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.errors import WcrtError
 from wcrt.model.group import Group
 from wcrt.model.run import TaskRun
 from wcrt.model.units import format_duration
 from wcrt.report.charts import cycles as cause_charts
+from wcrt.report.charts.timeline import timeline
 from wcrt.report.section import Figure, Section
 from wcrt.report.tables import probes
 from wcrt.report.tables.sheet import Cell, Sheet, Time
 from wcrt.report.text.explanation import account, causes_sheet, cycles_sheet, hazards_sheet, main_call_chain
 from wcrt.stats.analysis import Analysis
 
+_MOST_EXPLAINED, _MOST_TIMELINES = 8, 5
+_ZOOM = "A grey line is a thread that waits. Zoom with the wheel or + and −; pan by dragging or with ← and →."
 _Explained = tuple[Group, TaskRun, Explanation]
-
-
-def headlines(analysis: Analysis) -> Iterator[str]:
-    """The sentence that the page opens with, or one for each task."""
-    first, *others = analysis.ranked_measurements
-    siblings = [one for one in others if one.runs[0].has_siblings and one.runs[0].path == first.runs[0].path]
-    for measurement in (first, *siblings):
-        for group, run, explanation in _worst_runs(measurement.groups)[0][:1]:
-            sentence = story.sentence(explanation, group.label if len(measurement.groups) > 1 else "")
-            if explanation.max_ns < max(map(worst_ns, measurement.runs)):
-                sentence = f"The very worst run has no trace. Among those that do: {sentence}"
-            yield f"Task {run.task}: {sentence}" if run.has_siblings else sentence
 
 
 def sections(analysis: Analysis) -> Iterator[Section]:
     parts, problems = [], []
-    subjects = [(one.title, [*one.groups]) for one in analysis.ranked_measurements]
-    ranked = {run for one in analysis.ranked_measurements for run in one.runs}
-    subjects += [
-        (f"Remedies for {proof.subject}", proof.groups)
-        for proof in analysis.proofs
-        if not ranked & {*proof.runs}
-    ]
-    for title, groups in subjects:
-        explained, failed = _worst_runs(groups)
+    for measurement in analysis.ranked_measurements:
+        title, groups = measurement.title, measurement.groups
+        by_worst = sorted(groups, key=lambda group: -max(map(worst_ns, group.runs)))
+        explained, failed = _worst_runs(by_worst[:_MOST_EXPLAINED])
         problems += failed
+        if explained and len(groups) > _MOST_EXPLAINED:
+            problems.append(
+                f"{title}: the {_MOST_EXPLAINED} worst setups are explained here; wcrt explain takes any."
+            )
         if explained:
             runs = [_run(analysis, *one, with_timelines=one is explained[0]) for one in explained]
             parts.append({"title": title, "summary": _summary(explained), "runs": runs})
@@ -88,13 +78,12 @@ def _summary(explained: Sequence[_Explained]) -> Sheet:
 def _run(
     analysis: Analysis, group: Group, run: TaskRun, explanation: Explanation, *, with_timelines: bool
 ) -> dict[str, object]:
-    """Only the worst run has a timeline for every cycle, which keeps a large study's page small."""
-    cycles = explanation.cycles if with_timelines else explanation.cycles[:1]
+    """Only the worst run has several timelines, which keeps a large study's page small."""
+    cycles = explanation.cycles[: _MOST_TIMELINES if with_timelines else 1]
     return {
-        "title": group.label
-        if len(group.runs) == 1
-        else f"{group.label} ({analysis.names.get(run, run.path.name)})",
-        "sentence": story.sentence(explanation),
+        "title": group.label,
+        "plain": plain.sentence(explanation),
+        "sentence": story.sentence(explanation, analysis.names[run] if len(group.runs) > 1 else ""),
         "notes": explanation.notes,
         "causes": causes_sheet(run, explanation),
         "hazards": hazards_sheet(run, explanation),
@@ -109,7 +98,7 @@ def _run(
             {
                 "time": format_duration(cycle.response_ns),
                 "cause": rule.label if (rule := explanation.cause_of(cycle)) else "nothing stands out",
-                "timeline": Figure(cause_charts.timeline(cycle), emulated=run.emulated),
+                "timeline": Figure(timeline(cycle), _ZOOM, run.emulated),
                 "account": account(cycle),
                 "requests": story.requests(cycle.requests),
                 "chain": main_call_chain(explanation, cycle),

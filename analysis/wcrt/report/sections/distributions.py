@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from wcrt.model.group import Measurement
 from wcrt.model.run import TaskRun
 from wcrt.model.table import START
-from wcrt.model.units import SECOND
+from wcrt.model.units import format_moment
 from wcrt.report.charts import side_by_side
 from wcrt.report.section import Block, Figure, Section
 from wcrt.report.tables.sheet import Cell, Sheet, Time
@@ -28,7 +28,7 @@ def sections(analysis: Analysis) -> Iterator[Section]:
             Figure(row, emulated=measurement.emulated)
             for row in side_by_side.distributions(analysis, measurement)
         ]
-        timelines = {run: found for run in measurement.runs if (found := timeline(run.jobs))}
+        timelines = {run: found for run in measurement.runs if (found := timeline(run.jobs, run.began_ns))}
         charts = side_by_side.over_time(analysis, measurement, timelines)
         blocks += [Figure(chart, _OVER_TIME, measurement.emulated) for chart in charts]
         title = wording.marked_title(analysis, measurement.emulated, measurement.title)
@@ -42,7 +42,7 @@ def _worst_samples(
         [
             analysis.names[run],
             Time(duration_ns),
-            f"{start / SECOND:.6f} s" if run.jobs.timed else f"sample {start + 1:,}",
+            format_moment(start) if run.jobs.timed else f"sample {start + 1:,}",
             "a save of the samples" if saving else "",
         ]
         for run, found in timelines.items()

@@ -30,7 +30,7 @@ def sections(analysis: Analysis) -> Iterator[Section]:
         if timings:
             by_function = partition(timings, lambda pair: pair[1].name).values()
             blocks += [
-                *_figures(measurement, timings),
+                *_figures(analysis, measurement, timings),
                 summaries.functions(measurement, [pair for same in by_function for pair in same]),
             ]
         else:
@@ -39,9 +39,11 @@ def sections(analysis: Analysis) -> Iterator[Section]:
         yield Section(wording.marked_title(analysis, measurement.emulated, title), blocks)
 
 
-def _figures(measurement: Measurement, timings: Sequence[tuple[Group, FunctionTiming]]) -> Iterator[Figure]:
+def _figures(
+    analysis: Analysis, measurement: Measurement, timings: Sequence[tuple[Group, FunctionTiming]]
+) -> Iterator[Figure]:
     bins = shared_bins([timing.distribution for _, timing in timings], 90)
-    for panel in side_by_side.panels(measurement):
+    for panel in side_by_side.panels(analysis, measurement):
         names = {group: name for name, group in panel.groups.items()}
         frame = charts.Frame("time in the function", bins, panel.series, width=245, height=130)
         plots = [
@@ -55,7 +57,7 @@ def _figures(measurement: Measurement, timings: Sequence[tuple[Group, FunctionTi
             ).items()
         ]
         if plots:
-            chart = alt.ConcatChart(concat=plots, columns=3)
+            chart = alt.ConcatChart(concat=plots, columns=3, description="Probed functions, histograms")
             yield Figure(
                 chart.properties(title=panel.title) if panel.title else chart, _CAPTION, measurement.emulated
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wcrt.model.group import Group, Measurement, unique
+from wcrt.model.group import Group, unique
 from wcrt.report.section import Section
 from wcrt.report.tables import summaries
 from wcrt.report.tables.sheet import Sheet
@@ -11,10 +11,8 @@ from wcrt.stats.analysis import Analysis
 
 
 def sections(analysis: Analysis) -> Iterator[Section]:
-    decisive, grouped = analysis.decisive_groups, analysis.groups
-    controls = [Measurement((group,)) for group in decisive if group not in grouped]
-    found = []
-    for measurement in unique([*analysis.ranked_measurements, *analysis.measurements, *controls]):
+    decisive, found = analysis.decisive_groups, []
+    for measurement in unique([*analysis.ranked_measurements, *analysis.measurements]):
         rows = [_row(analysis, group) for group in measurement.groups if group in decisive]
         title = f"{measurement.title}, against the deadline"
         verdicts = Sheet(title, ("Runs", "Verdict", "Evidence"), rows, emulated=measurement.emulated)

@@ -1,15 +1,10 @@
-"""A table for people: shown in the terminal and on the page, and exported as CSV, JSON or Markdown."""
+"""A table for people, in the terminal and on the page. `formats` exports it."""
 
-import csv
-import io
-import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from wcrt.model.distribution import Distribution
-from wcrt.model.run import EMULATED
-from wcrt.model.units import format_us, printable, to_us
+from wcrt.model.units import format_us, printable
 
 
 @dataclass(frozen=True)
@@ -63,34 +58,6 @@ class Sheet:
             rows=[[row[at] for at in kept] for row in self.rows],
         )
 
-    def as_csv(self) -> str:
-        text = io.StringIO()
-        rows = self._exported()
-        csv.writer(text).writerows([_inert(value) for value in row] for row in rows)
-        return text.getvalue()
-
-    def as_json(self) -> str:
-        headings, *rows = self._exported()
-        return json.dumps([dict(zip(headings, row, strict=True)) for row in rows], indent=1)
-
-    def as_markdown(self) -> str:
-        rule = ["---:" if numeric else "---" for numeric in self.is_numeric]
-        rows = [
-            map(_escaped, self.headings),
-            rule,
-            *((_escaped(shown(cell)) for cell in row) for row in self.rows),
-        ]
-        table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-        parts = (f"### {_escaped(self.title)}", EMULATED if self.emulated else "", table, _escaped(self.note))
-        return "\n\n".join(filter(None, parts)) + "\n"
-
-    def _exported(self) -> list[list[object]]:
-        headings = [heading.replace("(µs)", "(us)") for heading in self.headings]
-        rows = [[_plain(cell) for cell in row] for row in self.rows]
-        if self.emulated:
-            return [[*headings, "Time"], *([*row, "emulated"] for row in rows)]
-        return [[*headings], *rows]
-
 
 def worst(distribution: Distribution) -> Time | None:
     ns = distribution.max_at_least_ns
@@ -117,27 +84,3 @@ def shown(cell: Cell) -> str:
         case str():
             return printable(cell)
     return f"{cell:,.0f}" if isinstance(cell, int) or abs(cell) >= 100 else f"{cell:.3g}"
-
-
-def _plain(cell: Cell) -> object:
-    match cell:
-        case Time(ns, at_least, at_most):
-            return f"at {'least' if at_least else 'most'} {to_us(ns)}" if at_least or at_most else to_us(ns)
-        case AtLeast(count):
-            return f"at least {count}"
-        case tuple():
-            return [_plain(time) for time in cell]
-    return cell
-
-
-def _inert(value: object) -> object:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    if isinstance(value, list):
-        return "; ".join(map(str, value))
-    if isinstance(value, str):
-        return f"'{printable(value)}" if re.match(r"\s*[=+\-@]", value) else printable(value)
-    return value
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_|<>\[\]&$~])", r"\\\1", printable(text))

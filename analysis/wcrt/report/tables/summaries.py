@@ -1,13 +1,14 @@
 """The tables that both the terminal and the page show."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wcrt.model.distribution import Distribution
-from wcrt.model.group import Group, Measurement
+from wcrt.model.group import Group, Measurement, program_name
 from wcrt.model.run import TaskRun
 from wcrt.model.units import format_duration
 from wcrt.report import selection
-from wcrt.report.tables import remedy_trials
+from wcrt.report.tables import formats, remedy_trials
 from wcrt.report.tables.sheet import AtLeast, Cell, Sheet, percentile, worst
 from wcrt.report.text.wording import interval
 from wcrt.stats.analysis import Analysis
@@ -49,6 +50,23 @@ def figures(analysis: Analysis, measurement: Measurement) -> Sheet:
     return Sheet(measurement.title, columns, rows, note.strip(), measurement.emulated).without_blank_columns()
 
 
+def brief(analysis: Analysis, measurement: Measurement) -> Sheet:
+    rows: list[list[Cell]] = [
+        [
+            group.label,
+            worst(group.distribution),
+            percentile(group.distribution, 50),
+            misses_cell(verdict.misses if verdict else None),
+            samples_cell(group.distribution),
+            verdict.result.value if verdict else "",
+        ]
+        for group in measurement.groups
+        for verdict in [analysis.verdicts.get(group)]
+    ]
+    columns = ("Runs", "Worst", "Median", "Misses", "Samples", "Verdict")
+    return Sheet(measurement.title, columns, rows, emulated=measurement.emulated).without_blank_columns()
+
+
 def all_figures(analysis: Analysis) -> Sheet:
     """One row for each group, for export."""
     columns = (
@@ -61,16 +79,18 @@ def all_figures(analysis: Analysis) -> Sheet:
         "Verdict",
         "Time",
         "Findings",
+        *("Kernel", "Workload", "Engine", "Task"),
     )
     rows = [
         [
             *_figure_row(analysis, group),
             measurement.title,
             verdict.result.value if (verdict := analysis.verdicts.get(group)) else "",
-            _kind_of_time(group.runs[0]),
+            kind_of_time(group.runs[0]),
             " ".join(
                 finding.message for finding, runs in analysis.findings.items() if set(runs) & set(group.runs)
             ),
+            *(group.runs[0].kernel, program_name(group.runs[0]), group.runs[0].engine, group.runs[0].task),
         ]
         for measurement in analysis.measurements
         for group in measurement.groups
@@ -78,7 +98,7 @@ def all_figures(analysis: Analysis) -> Sheet:
     return Sheet("Figures", columns, rows, emulated=False)
 
 
-def _kind_of_time(run: TaskRun) -> str:
+def kind_of_time(run: TaskRun) -> str:
     host = run.manifest.host
     return "emulated" if run.emulated else host.time if "time" in host.model_fields_set else "not stated"
 
@@ -191,4 +211,15 @@ def markdown(analysis: Analysis) -> str:
             contrasts(analysis, measurement),
         ]
     tables += [sheet for proof in analysis.proofs for sheet in remedy_trials.sheets(proof)]
-    return "\n".join(table.as_markdown() for table in tables if table.rows)
+    return "\n".join(str(formats.markdown(table)) for table in tables if table.rows)
+
+
+def latex(analysis: Analysis) -> str:
+    """For a paper: each measurement's figures, in few enough columns for a page."""
+    tables = []
+    for measurement in analysis.measurements:
+        whole = figures(analysis, measurement)
+        kept = [at for at, name in enumerate(whole.columns) if name != "Worst of each repeat"]
+        rows = [[row[at] for at in kept] for row in whole.rows]
+        tables.append(replace(whole, columns=[whole.columns[at] for at in kept], rows=rows))
+    return "\n".join(str(formats.latex(table)) for table in tables)

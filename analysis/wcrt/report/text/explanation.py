@@ -8,7 +8,7 @@ from wcrt.diagnosis.causes import Cause
 from wcrt.diagnosis.cycle import Cycle, part_for, total_ns
 from wcrt.diagnosis.rules import LABELS
 from wcrt.model.run import EMULATED, Severity, TaskRun
-from wcrt.model.units import SECOND, counted, format_duration, to_us
+from wcrt.model.units import counted, format_duration, format_moment, to_us
 from wcrt.report.tables import probes
 from wcrt.report.tables.sheet import Cell, Sheet, Time
 from wcrt.stats import validity
@@ -113,11 +113,11 @@ def hazards_sheet(run: TaskRun, explanation: Explanation) -> Sheet:
 def cycles_sheet(run: TaskRun, explanation: Explanation) -> Sheet:
     cycles = explanation.cycles
     used = [name for name in LABELS if name == "unexplained" or any(one.parts_ns[name] for one in cycles)]
-    began_ns = run.ending.start_ns if run.ending else None
+    began_ns = run.began_ns
     rows: list[list[Cell]] = [
         [
             number,
-            f"{(cycle.span.start_ns - began_ns) / SECOND:.3f} s" if began_ns else "",
+            format_moment(cycle.span.start_ns - began_ns) if began_ns else "",
             Time(cycle.response_ns),
             *(Time(cycle.parts_ns[name]) for name in used),
         ]

@@ -1,28 +1,27 @@
 """Tables and sentences for the terminal."""
 
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from wcrt.diagnosis import can_explain, explain, story
-from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.group import Group, Measurement
 from wcrt.model.run import EMULATED, Finding, Severity, TaskRun
 from wcrt.model.units import counted, format_duration, printable
 from wcrt.report import selection
 from wcrt.report.tables import remedy_trials, summaries
 from wcrt.report.tables.sheet import Cell, Sheet, shown
-from wcrt.report.text import wording
+from wcrt.report.text import answer, wording
 from wcrt.stats import figures, validity
 from wcrt.stats.analysis import Analysis, Contrast
 from wcrt.stats.differences import config_differences, differences
 from wcrt.stats.functions import function_timings
-from wcrt.stats.verdict import Result
 
 _STYLES = {
     "met": "bold green",
@@ -34,25 +33,39 @@ _STYLES = {
     Severity.DOUBT: "yellow",
     Severity.NOTE: "dim",
 }
-_WIDTH_IN_A_PIPE = 160
+_FITTED_WIDTH, _WIDTH_IN_A_PIPE = 80, 160
 _LONGEST_WORD = 30
 _GAP = 2
+
+
+_is_fitted = ContextVar("fitted", default=False)
+
+
+@contextmanager
+def _fitted() -> Iterator[None]:
+    """Within this, text keeps to 80 columns even in a pipe. Elsewhere a sentence stays one line, for grep."""
+    token = _is_fitted.set(True)
+    try:
+        yield
+    finally:
+        _is_fitted.reset(token)
 
 
 def _console() -> Console:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
-        console.width = _WIDTH_IN_A_PIPE
+        console.width = _FITTED_WIDTH if _is_fitted.get() else _WIDTH_IN_A_PIPE
     return console
 
 
 def print_line(text: str, style: str = "", indent: int = 0) -> None:
     console = _console()
-    line = Text(printable(text), style)
-    if console.is_terminal and text:
-        console.print(Padding(line, (0, 0, 0, indent), expand=False))
-    else:
-        console.print(" " * indent + line.plain, soft_wrap=True)
+    lines = [printable(text)]
+    if console.is_terminal or _is_fitted.get():
+        lines = textwrap.wrap(
+            lines[0], console.width - indent, break_long_words=False, break_on_hyphens=False
+        )
+    console.print(Text("\n".join(" " * indent + line for line in lines), style), soft_wrap=True)
 
 
 def print_sheet(sheet: Sheet) -> None:
@@ -70,7 +83,7 @@ def print_sheet(sheet: Sheet) -> None:
     for row in cells:
         table.add_row(*(Text(text, _STYLES.get(text, "")) for text in row))
     print_line(sheet.title + (" (emulated time)" if sheet.emulated else ""), "bold")
-    console.width = max(console.width, sum(widths) + _GAP * len(widths))
+    console.width = max(console.width, sum(widths) + _GAP * (len(widths) - 1))
     console.print(table)
     if sheet.note:
         print_line(sheet.note, "dim")
@@ -135,6 +148,7 @@ def print_run(run: TaskRun) -> None:
     print_sheet(summaries.functions(Measurement((group,)), timings))
 
 
+@_fitted()
 def print_analysis(analysis: Analysis) -> None:
     _print_doubts(analysis)
     for measurement in analysis.measurements:
@@ -153,6 +167,8 @@ def print_analysis(analysis: Analysis) -> None:
         for sheet in remedy_trials.sheets(proof):
             print_sheet(sheet)
         print_line(remedy_trials.sentence(proof))
+        print_line("")
+    _print_answers(analysis)
 
 
 def _print_contrasts(contrasts: Sequence[Contrast]) -> None:
@@ -178,32 +194,41 @@ def print_verdicts(analysis: Analysis) -> None:
         print_line(wording.not_judged(analysis, group), "dim")
 
 
-def print_tasks(analysis: Analysis) -> None:
-    """Each task's verdict, the gravest first, with the cause of its worst case. Then the findings."""
-    order = [Result.MISSED, Result.INCONCLUSIVE, Result.MET, None]
-    results = {group: verdict.result for group, verdict in analysis.verdicts.items()}
-    for group in sorted(analysis.groups, key=lambda one: order.index(results.get(one))):
-        name = f"{group.runs[0].task} on {group.label}" + (", in emulated time" if group.emulated else "")
-        if verdict := analysis.verdicts.get(group):
-            print_line(f"{verdict.result.upper()}: {name}", _STYLES[verdict.result])
-            for sentence in (wording.verdict_headline(verdict, group.measures), *verdict.obstacles[:1]):
-                print_line(sentence, indent=2)
-        else:
-            print_line(f"No deadline: {name}", "bold")
-        worst = max(group.runs, key=worst_ns)
-        plain = f"The worst {group.measures} was {wording.worst_case(group.distribution)}."
-        print_line(story.sentence(explain(worst)) if can_explain(worst) else plain, indent=2)
+@_fitted()
+def print_summary(analysis: Analysis) -> None:
+    """The end of a study: its worst cases, what casts doubt on them, and the page's first screen."""
     print_line("")
-    _print_doubts(analysis)
+    for measurement in analysis.ranked_measurements:
+        print_sheet(summaries.brief(analysis, measurement))
+    for proof in analysis.proofs:
+        print_line(remedy_trials.sentence(proof))
+    _print_doubts(analysis, notes=False)
+    _print_answers(analysis)
 
 
-def _print_doubts(analysis: Analysis) -> None:
+def _print_answers(analysis: Analysis) -> None:
+    for one in answer.answers(analysis):
+        if one.title:
+            print_line(one.title, "bold underline")
+        for part in one.parts:
+            print_line(f"{part.question} {part.headline}.", _STYLES.get(part.result or "", "bold"))
+            if part.sentences:
+                print_line(" ".join(part.sentences), indent=2)
+        for number, cause in enumerate(answer.causes(one.choice)):
+            if not number:
+                print_line("Why?", "bold")
+            print_line(cause, indent=2)
+        print_line("")
+
+
+def _print_doubts(analysis: Analysis, *, notes: bool = True) -> None:
     if analysis.emulated:
         print_line(EMULATED, "yellow")
     is_alone = len(analysis.runs) == 1
     print_findings(
         (finding, "" if is_alone else wording.which_runs(analysis, runs))
         for finding, runs in analysis.findings.items()
+        if notes or finding.severity is not Severity.NOTE
     )
     if analysis.emulated or analysis.findings:
         print_line("")

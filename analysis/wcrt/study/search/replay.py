@@ -4,24 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
 from wcrt.changes.loads import Load
-from wcrt.model.errors import WcrtError
-from wcrt.report.files import write_atomically
-from wcrt.study import definition
+from wcrt.study import definition, replica
 from wcrt.study.definition import Study
 from wcrt.study.plan import Job
 
 REPEATS = 5
-_MARK = "# wcrt wrote this study, and may write it again.\n"
-
-
-def check_replaceable(path: Path) -> None:
-    if path.exists() and not path.read_bytes().startswith(_MARK.encode()):
-        raise WcrtError(
-            f"{path}: is not wcrt's own, and would be overwritten (move it, or choose another -o)"
-        )
 
 
 def write(path: Path, study: Study, setup: Job, loads: Sequence[Load], label: str) -> Study:
@@ -52,8 +40,7 @@ def write(path: Path, study: Study, setup: Job, loads: Sequence[Load], label: st
         tunings=tuning and {setup.tuning or "tuned": tuning},
         workloads=workloads,
     )
-    check_replaceable(path)
-    write_atomically(path, (_MARK + tomli_w.dumps(tables)).encode())
+    replica.write(path, tables)
     return definition.load(path)
 
 

@@ -13,9 +13,11 @@ from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.errors import WcrtError
 from wcrt.model.run import EMULATED, TaskRun
 from wcrt.model.units import SECOND, counted, format_duration
+from wcrt.report.section import Section
 from wcrt.report.text import wording
 from wcrt.report.text.explanation import main_call_chain
 from wcrt.stats.analysis import Analysis
+from wcrt.study import replica
 from wcrt.study.definition import Study
 from wcrt.study.plan import Job, make_plan
 from wcrt.study.search import replay, settings
@@ -30,6 +32,7 @@ from wcrt.targets import asking
 _RUNS_TO_FIT = {"hunt": 100, "tune": 300}
 _AROUND_A_RUN_S = 10
 _FAILURES_SHOWN = 5
+_STILL_WORSE = "A run of the search was worse still"
 _FIRST_HUNT, _TUNING = 0.3, 0.7
 """The shares of a tuning's budget by which each ends. The second hunt has the rest."""
 _IN_THE_CODE = ("own_cpu", "sleep", "thread", "lock", "disk", "page_faults", "signal")
@@ -84,12 +87,22 @@ class _Search:
         folder = self.request.folder
         self.bench.store.restate(self.bench.planned, trials_may_follow=False)
         analysis = Analysis(list(dict.fromkeys(runs)), command=self.request.command)
-        report.write(analysis, folder / "report.html", builtin.sections, overwrite=True)
+
+        def sections(found: Analysis) -> Iterator[Section]:
+            yield Section(
+                "The search",
+                [*lines, *(f"A run failed: {one}" for one in failures)],
+                [*lines[:1], *(line for line in lines if line.startswith(("Kept", _STILL_WORSE)))],
+                leads=True,
+            )
+            yield from builtin.sections(found)
+
+        failures = list(dict.fromkeys(self.lab.journal.refused.values()))
+        report.write(analysis, folder / "report.html", sections, overwrite=True)
         self.lab.say("")
         for finding in analysis.findings:
             if finding.severity == "invalid":
                 self.lab.say(f"invalid: {finding.message}")
-        failures = list(dict.fromkeys(self.lab.journal.refused.values()))
         if failures:
             self.lab.say("Some runs failed, which may matter more than any figure below:")
         for failure in (
@@ -105,9 +118,9 @@ class _Search:
 def _searching(kind: str, study: Study, request: Request, limits: Limits) -> Iterator[_Search]:
     folder = request.folder
     report.check_output(folder / "report.html", overwrite=request.overwrite)
-    replay.check_replaceable(folder / "hunted.toml")
+    replica.check_replaceable(folder / "hunted.toml")
     if kind == "tune":
-        replay.check_replaceable(folder / "tuned.toml")
+        replica.check_replaceable(folder / "tuned.toml")
         settings.check_replaceable(folder / "settings")
     study = study.model_copy(update={"repeats": 1})
     bench, study, jobs = prepare(study, request, measures=True, may_switch=kind == "tune")
@@ -175,7 +188,7 @@ def _why(run: TaskRun) -> list[str]:
 def _outlier(search: _Search, setup: Job, confirmed: TaskRun) -> Iterator[str]:
     seen = [run for (label, _), run in search.lab.worst_seen.items() if label == setup.label]
     if seen and search.lab.urgency(worst := search.worst(seen)) > search.lab.urgency(confirmed):
-        yield f"A run of the search was worse still: {_figure(worst)}, in {worst.path}."
+        yield f"{_STILL_WORSE}: {_figure(worst)}, in {worst.path}."
 
 
 def _caveats(run: TaskRun) -> list[str]:

@@ -1,0 +1,35 @@
+"""The first screen: whether each deadline holds, what to ship, how sure that is, and the histograms."""
+
+from collections.abc import Iterator
+
+from wcrt.model.run import Severity
+from wcrt.report.charts import side_by_side
+from wcrt.report.section import Figure, Section
+from wcrt.report.text import wording
+from wcrt.report.text.answer import answers
+from wcrt.stats.analysis import Analysis
+
+_CAPTION = "How many cycles took each time. Further left is better, and a single slow cycle is a visible bar."
+_MOST_PANELS = 6
+
+
+def sections(analysis: Analysis) -> Iterator[Section]:
+    found = answers(analysis)
+    # The worst setup's most urgent task is the one that the choice is about.
+    deciding = {one.choice.setups[0 if one.choice.unranked else -1].groups[0] for one in found}
+    figures = [
+        Figure(
+            side_by_side.histograms(analysis, measurement, titled=len(found) > 1),
+            _CAPTION,
+            measurement.emulated,
+        )
+        for measurement in analysis.measurements
+        if deciding & set(measurement.groups)
+        and len(side_by_side.panels(analysis, measurement)) <= _MOST_PANELS
+    ]
+    doubts = [
+        (finding, wording.which_runs(analysis, runs))
+        for finding, runs in analysis.findings.items()
+        if finding.severity is Severity.INVALID
+    ]
+    yield Section("The answer", figures, template="answer.html", context={"answers": found, "doubts": doubts})
