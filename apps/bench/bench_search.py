@@ -29,7 +29,7 @@ from wcrt.model.units import US, format_duration
 from wcrt.readers import read_all, read_tasks
 from wcrt.study import definition
 
-HUNT_BUDGET, TUNE_BUDGET = "5m", "15m"
+HUNT_BUDGET, TUNE_BUDGET = "5m", "2h"
 HURTS_NS = 750 * US
 VANISHED, ALIKE = 0.1, 1.25
 WAIT = "--wait=control=clock_nanosleep:absolute"
@@ -72,7 +72,7 @@ class Cure:
 WEAKNESSES = {"appends": ("disk", "disk"), "locks": ("backup", "lock"), "dumps": ("status", "signal")}
 """The load that shows each, and its cause."""
 CURES = {
-    "kernel": Cure([weak()], ["the kernel rt|on rt"], ["wake_up"], ["disk", "memory"], kernel="stock"),
+    "kernel": Cure([weak()], ["the kernel rt|on rt"], ["wake_up"], ["memory"], kernel="stock"),
     "isolation": Cure([weak()], ["isolated"], ["preempted"], ["hog"], cpus=4),
     "thread": Cure([weak("meek", "filter")], ["control at priority"], ["preempted"]),
     "interrupt": Cure([weak("asks", "filter")], ["the interrupt virtio"], ["network", "device"]),

@@ -189,7 +189,13 @@ def _is_asleep(piece: Slice) -> bool:
 
 
 def _awaits_release(stretch: Stretch) -> bool:
-    return stretch.doing is Doing.BLOCKED and classify(stretch) in (WaitKind.TIMER, WaitKind.UNKNOWN)
+    """A timer's interrupt may also have finished a disk request, which is no sign of a wait for that."""
+    is_by_timer = (
+        stretch.state == "S" and not stretch.stack and bool(stretch.waking and stretch.waking.is_by_timer)
+    )
+    return stretch.doing is Doing.BLOCKED and (
+        is_by_timer or classify(stretch) in (WaitKind.TIMER, WaitKind.UNKNOWN)
+    )
 
 
 def _requests(scene: Scene, slices: Sequence[Slice]) -> list[Request]:

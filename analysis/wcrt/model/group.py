@@ -97,7 +97,7 @@ class Measurement:
         workloads = unique(run.manifest.workload for run in self.runs)
         is_one = all(workloads) and len(workloads) == 1
         title = f"{program_name(self.runs[0])}: {self.measures}" if is_one else self.measures
-        title += next((f" of the task {run.task}" for run in self.runs if run.has_siblings), "")
+        title += next((f" of {task_name(run)}" for run in self.runs if run.has_siblings), "")
         title += " with function probes" if self.function_probes else ""
         return title if ":" in title else title[:1].upper() + title[1:]
 
@@ -110,6 +110,10 @@ class Measurement:
 def program_name(run: TaskRun) -> str:
     """The user's program if it ran one, or else the workload."""
     return run.conditions["program"].partition(" ")[0] or run.manifest.workload
+
+
+def task_name(run: TaskRun) -> str:
+    return f"the chain {run.task.replace(',', ' → ')}" if run.jobs.stages else f"the task {run.task}"
 
 
 def unique(items: Iterable[K]) -> list[K]:

@@ -32,7 +32,8 @@ class Chunks:
     cut_short: bool = False
 
     def __call__(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        return ahead(lambda path: read_integers(path, columns, salvage=self.cut_short), self.files)
+        each = ahead if len(self.files) > 1 else map
+        return each(lambda path: read_integers(path, columns, salvage=self.cut_short), self.files)
 
 
 def read_integers(path: Path, columns: Sequence[str], *, salvage: bool = False) -> pl.DataFrame:

@@ -132,5 +132,6 @@ def _environment(analysis: Analysis) -> jinja2.Environment:
         "duration": format_duration,
         "worst_case": wording.worst_case,
         "slug": _slug,
+        "unbroken": lambda text: re.sub(r"(\d) (ns|µs|ms|s)\b", "\\1\u00a0\\2", text),
     }
     return environment

@@ -29,6 +29,7 @@ class Section:
     template: str = "section.html"
     """In templates/. It sees `section`, `analysis` and the `context`; `show(block)` draws a block."""
     context: Mapping[str, object] = field(default_factory=dict)
+    folded: bool = False
     leads: bool = False
     """For a particular study's: whether it comes before the general sections."""
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from wcrt.model.group import Group, Measurement, origin, partition, short_names
 from wcrt.model.run import TaskRun
 from wcrt.stats.analysis import Analysis, Contrast
+from wcrt.stats.choice import choices
+from wcrt.stats.verdict import Result
 
 
 def has_unlike_variants(measurement: Measurement) -> bool:
@@ -19,6 +21,19 @@ def contrasts(analysis: Analysis, measurement: Measurement) -> list[Contrast]:
     if analysis.has_baseline or not has_unlike_variants(measurement):
         return found
     return [one for one in found if _variants(one.baseline) == _variants(one.candidate)]
+
+
+def leading(analysis: Analysis) -> list[Measurement]:
+    """Of a program's several tasks, those that decide between its setups. The page folds the others away."""
+    deciding = {choice.worst.groups[0] for choice in choices(analysis)}
+    deciding |= {
+        choice.first.groups[0] for choice in choices(analysis) if choice.first.result is Result.MISSED
+    }
+    return [
+        one
+        for one in analysis.ranked_measurements
+        if deciding & set(one.groups) or not one.runs[0].has_siblings
+    ]
 
 
 def own_runs(analysis: Analysis) -> list[TaskRun]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.errors import WcrtError
 from wcrt.model.group import Group, Measurement, arrange, short_names, unique
 from wcrt.model.run import Finding, Severity, TaskRun
@@ -13,6 +14,14 @@ from wcrt.stats.attempts import settled
 from wcrt.stats.comparison import Comparison, Outcome, compare_groups, is_sequential
 from wcrt.stats.trials import prove
 from wcrt.stats.verdict import DEFAULT_MISS_RATE, Verdict, judge
+
+_MOST_TRACES_READ = 40
+_UNREAD = Finding(
+    "unread-trace",
+    Severity.NOTE,
+    f"wcrt's own share of the worst case was looked for in only the {_MOST_TRACES_READ} gravest runs. "
+    "wcrt stats looks in any.",
+)
 
 
 @dataclass(frozen=True)
@@ -75,10 +84,22 @@ class Analysis:
     def findings(self) -> dict[Finding, list[TaskRun]]:
         """Each finding with the runs that it holds for, gravest first."""
         found: dict[Finding, list[TaskRun]] = {}
+        traced = sorted((run for run in self.runs if run.trace), key=self._weight, reverse=True)
+        unread = set(traced[_MOST_TRACES_READ:])
         for run in self.runs:
-            for finding in validity.findings(run):
+            for finding in (
+                *validity.findings(run, from_the_trace=run not in unread),
+                *[_UNREAD] * (run in unread),
+            ):
                 found.setdefault(finding, []).append(run)
         return dict(sorted(found.items(), key=lambda item: list(Severity).index(item[0].severity)))
+
+    def _weight(self, run: TaskRun) -> tuple[bool, int]:
+        return run in self._worst_of_each, worst_ns(run)
+
+    @cached_property
+    def _worst_of_each(self) -> set[TaskRun]:
+        return {max(group.runs, key=worst_ns) for group in self.groups}
 
     def deadline_of(self, group: Group) -> int | None:
         return self.deadline_ns or min(

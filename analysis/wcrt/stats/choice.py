@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from wcrt.model.group import Group, partition, program_name, unique
 from wcrt.model.run import TaskRun
@@ -39,12 +40,12 @@ class Setup:
     def loads(self) -> set[object]:
         return {run.conditions.load for group in self.groups for run in group.runs}
 
-    @property
+    @cached_property
     def is_valid(self) -> bool:
         return not any(validity.invalidating(run) for group in self.groups for run in group.runs)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Choice:
     program: str
     setups: Sequence[Setup]
@@ -57,11 +58,20 @@ class Choice:
         return self.setups[0]
 
     @property
+    def worst(self) -> Setup:
+        return self.setups[0 if self.unranked else -1]
+
+    @property
     def emulated(self) -> bool:
         return self.first.groups[0].emulated
 
-    def against(self, other: Setup) -> Outcome:
-        """The first setup's standing, in the task that is the other's most urgent."""
+    @cached_property
+    def others(self) -> dict[Outcome, list[Setup]]:
+        """By how the first setup stands against them."""
+        return partition(self.setups[1:], self._against)
+
+    def _against(self, other: Setup) -> Outcome:
+        """In the task that is the other's most urgent."""
         theirs = other.groups[0]
         ours = [group for group in self.first.tasks if group.runs[0].task == theirs.runs[0].task]
         if not ours and (theirs.runs[0].has_siblings or len(self.first.tasks) > 1):
@@ -69,13 +79,14 @@ class Choice:
         return contrast(theirs, (ours or self.first.tasks)[0]).comparison.outcome
 
 
+@lru_cache(maxsize=1)
 def choices(analysis: Analysis) -> list[Choice]:
-    """One for each program. A measure of wake-ups alone counts only by itself, or where it missed."""
+    """One for each program. Beside those, mere wake-ups and probed runs count only if they missed."""
     ranked = [group for measurement in analysis.ranked_measurements for group in measurement.groups]
     programs = partition(unique([*ranked, *analysis.decisive_groups]), _program).values()
     found = [_choice(analysis, groups) for groups in programs]
-    whole = [one for one in found if one.first.groups[0].measures != WAKE_UP]
-    return [one for one in found if one in whole or not whole or _has_a_miss(one)]
+    main = [one for one in found if one.first.groups[0] in ranked and one.first.groups[0].measures != WAKE_UP]
+    return [one for one in found if one in main or not main or _has_a_miss(one)]
 
 
 def _has_a_miss(choice: Choice) -> bool:

@@ -249,7 +249,7 @@ def _peaks(repeats: Sequence[Table], block: int) -> _Estimate | None:
     return _across(np.array([_mean_log_peak(table, block) for table in repeats]))
 
 
-@lru_cache(maxsize=128)  # a group is in several comparisons
+@lru_cache(maxsize=4096)  # a group is in several comparisons
 def _mean_log_peak(table: Table, block: int) -> float:
     peaks, seen = np.ones((table.distribution.binned - 1) // block + 1, np.int64), 0
     for chunk in table.chunks(DURATION):

@@ -33,7 +33,20 @@ def _seeds(group: Group) -> dict[str, str]:
 
 def config_differences(measurement: Measurement) -> list[Difference]:
     """Kernel options, those that bear on timing first. Runs with no recorded config are left out."""
-    found = _differing(measurement, _config, "not set")
+    texts = unique(run.system.get("before/config", "") for run in measurement.runs)
+    configs = [dict(re.findall(r"^(CONFIG_\w+)=(.*)$", text, re.MULTILINE)) for text in texts]
+    # A kernel has thousands of options, and few of them differ.
+    known = [config for config in configs if config]
+    same = (
+        {name for name, value in known[0].items() if all(one.get(name) == value for one in known)}
+        if known
+        else ()
+    )
+    apart = {
+        text: config and {"": "recorded"} | {name: config[name] for name in config.keys() - same}
+        for text, config in zip(texts, configs, strict=True)
+    }
+    found = _differing(measurement, lambda run: apart[run.system.get("before/config", "")], "not set")
     return sorted(
         found, key=lambda one: (not re.search("PREEMPT|_HZ|RCU|IRQ|CPU_FREQ|CPU_IDLE", one.what), one.what)
     )
@@ -80,10 +93,6 @@ def _traits(run: TaskRun, options: Sequence[str]) -> dict[str, str]:
         "samples in a run": "" if samples is None or run.replaced else f"{samples:,}",
     }
     return {name: value for name, value in traits.items() if value}
-
-
-def _config(run: TaskRun) -> dict[str, str]:
-    return dict(re.findall(r"^(CONFIG_\w+)=(.*)$", run.system.get("before/config", ""), re.MULTILINE))
 
 
 def _active_interfaces(run: TaskRun) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from wcrt.diagnosis.causes import LEAST_BLAMED_NS, tally
 from wcrt.diagnosis.cycle import total_ns
@@ -31,8 +32,14 @@ _REAL_TIME = ("fifo", "rr")
 _TASK = re.compile(r"^ *+(\d{1,9}) ++(\S++) ++(\d{1,3}) ++\S++ ++([^\r\n]*)", re.MULTILINE)
 
 
-def findings(run: TaskRun) -> list[Finding]:
-    """Gravest first."""
+def findings(run: TaskRun, *, from_the_trace: bool = True) -> list[Finding]:
+    """Gravest first. Reading the trace is slow, and gives only doubts that bar nothing."""
+    found = [*_from_the_records(run), *(_instrument(run) if from_the_trace and not run.replaced else ())]
+    return sorted(found, key=lambda finding: list(Severity).index(finding.severity))
+
+
+@lru_cache(maxsize=1024)
+def _from_the_records(run: TaskRun) -> list[Finding]:
     rules = (
         _ending,
         _attempts,
@@ -45,15 +52,13 @@ def findings(run: TaskRun) -> list[Finding]:
         _rivals,
         _load,
         _trace,
-        _instrument,
         _setting,
         _saves,
     )
     if run.replaced:
         message = "It was cut short and made again. Its worst case and its misses still count."
         return [Finding("replaced", NOTE, message)]
-    found = [*run.findings, *(finding for rule in rules for finding in rule(run))]
-    return sorted(found, key=lambda finding: list(Severity).index(finding.severity))
+    return [*run.findings, *(finding for rule in rules for finding in rule(run))]
 
 
 def bars_met(finding: Finding) -> bool:
@@ -61,7 +66,7 @@ def bars_met(finding: Finding) -> bool:
 
 
 def invalidating(run: TaskRun) -> list[Finding]:
-    return [finding for finding in findings(run) if finding.severity is INVALID]
+    return [finding for finding in findings(run, from_the_trace=False) if finding.severity is INVALID]
 
 
 def _ending(run: TaskRun) -> Iterator[Finding]:

@@ -127,7 +127,7 @@ def _obstacles(run: TaskRun, deadline_ns: int) -> Iterator[str]:
     """What one run may have left unseen."""
     if run.emulated:
         yield "Its time is emulated, and only a real board can show that a deadline is met."
-    yield from (one.message for one in findings(run) if bars_met(one))
+    yield from (one.message for one in findings(run, from_the_trace=False) if bars_met(one))
     if run.account and run.account.unended_ns > deadline_ns:
         yield (
             f"A last job had not ended after {format_duration(run.account.unended_ns)}. It hung or was kept "

@@ -50,6 +50,11 @@ class Job:
         return " ".join(filter(None, (self.boot.kernel, self.tuning, self.variant)))
 
     @property
+    def title(self) -> str:
+        """A pass with function probes may share its label with the runs that it stands beside."""
+        return self.label + " (function probes)" * (self.options.get("probes") == "functions")
+
+    @property
     def flags(self) -> list[str]:
         """The same repeat meets the same bursts of load under every kernel and variant."""
         words = []
@@ -161,7 +166,7 @@ def make_plan(
         )
     if len(jobs) > MOST_RUNS:
         raise WcrtError(f"the study comes to more than {MOST_RUNS:,} runs (shorten its lists, or split it)")
-    if len({(job.label, job.repeat) for job in jobs}) < len(jobs):
+    if len({(job.title, job.repeat) for job in jobs}) < len(jobs):
         raise WcrtError("two workloads would have the same name, and pass for repeats (give each a label)")
     return interleave(jobs)
 

@@ -56,8 +56,8 @@ class Display:
         self, jobs: Sequence[Job], waiting: Sequence[Job], *, emulated: bool, boards: int, switches: bool
     ) -> None:
         self.expect(len(waiting), emulated=emulated)
-        repeats = Counter(job.label for job in jobs)
-        for label, job in {job.label: job for job in jobs}.items():
+        repeats = Counter(job.title for job in jobs)
+        for label, job in {job.title: job for job in jobs}.items():
             length = f" of {format_duration(job.length_ns)}" if job.length_ns else ""
             self.say(f"  {label}: {counted(repeats[label], 'run')}{length}, load {job.options['load']}")
         done = f", of which {len(jobs) - len(waiting)} are done" if len(waiting) < len(jobs) else ""
@@ -73,7 +73,7 @@ class Display:
 
     @contextmanager
     def running(self, job: Job) -> Iterator["RunLine"]:
-        task = self._bars.add_task(printable(f"{job.label} #{job.repeat}"), total=None, note="setting up")
+        task = self._bars.add_task(printable(f"{job.title} #{job.repeat}"), total=None, note="setting up")
         try:
             yield RunLine(self, self._bars, task)
         finally:
@@ -83,7 +83,7 @@ class Display:
         self._finished += 1
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
         place = f"[{self._finished}/{self._total} {minutes}:{seconds:02}]"
-        self.say(f"{place} {job.label} #{job.repeat}: {summary}{self._time_is}")
+        self.say(f"{place} {job.title} #{job.repeat}: {summary}{self._time_is}")
 
 
 class RunLine:

@@ -135,7 +135,7 @@ def _fitted(study: Study, request: Request, target: Target, say: Say) -> tuple[S
         label = workload.label or workload.name
         if not workload.optional or lacking == study.workloads:
             raise WcrtError(f"{label}: {target.name} cannot probe functions ({NO_FUNCTION_PROBES})")
-        say(f"Leaving out {label}: {target.name} cannot probe functions.")
+        say(f"Leaving out {label} with function probes: {target.name} cannot probe functions.")
     workloads = [one for one in study.workloads if one not in lacking]
     return study.model_copy(
         update={"workloads": workloads, "kernels": named and unique([*named, *added])}

@@ -156,30 +156,27 @@ def _maxima(frame: Frame, distributions: Mapping[str, Distribution]) -> list[alt
         if one.max_at_least_ns is not None
     ]
     low, high = np.log(frame.bins.range_us) if frame.bins.is_log else frame.bins.range_us
-    layers = []
+    rows = []
     for row, (ns, name, one) in enumerate(sorted(known, key=lambda entry: -entry[0])):
         place = np.log(max(ns, 1) / US) if frame.bins.is_log else ns / US
-        on_the_left = (place - low) / (high - low) > 0.45
-        text = f"max {worst_case(one)}" + (f" ({one.overflows:,} overflowed)" if one.overflows else "")
-        at = alt.Chart(pl.DataFrame({"series": [name], "us": [ns / US], "text": [text]})).encode(x=frame.x())
-        y = alt.value(_LABEL_HEIGHT * row + 8)
-        layers += [
-            at.mark_rule(strokeWidth=1).encode(
-                y=y, y2=alt.value(frame.height), color=frame.series.colour(), strokeDash=frame.series.dash()
-            ),
-            at.mark_point(filled=True, size=50, opacity=1).encode(
-                y=y,
-                color=frame.series.colour(),
-                shape=frame.series.shape(),
-                tooltip=[alt.Tooltip("series:N", title="Runs"), alt.Tooltip("text:N", title="Worst")],
-            ),
-            *haloed(
-                at.mark_text(
-                    align="right" if on_the_left else "left", dx=-7 if on_the_left else 7, color=INK
-                ).encode(y=y, text="text:N")
-            ),
-        ]
-    return layers
+        text = f"max {worst_case(one)}".replace("at most", "≤")
+        text += f" ({one.overflows:,} overflowed)" if one.overflows else ""
+        side = -1 if (place - low) / (high - low) > 0.45 else 1
+        rows.append({"series": name, "us": ns / US, "text": text, "y": _LABEL_HEIGHT * row + 8, "side": side})
+    if not rows:
+        return []
+    at = alt.Chart(pl.DataFrame(rows)).encode(x=frame.x(), y=alt.value(alt.expr("datum.y")))
+    colour, align = frame.series.colour(), alt.expr("datum.side < 0 ? 'right' : 'left'")
+    tooltip = [alt.Tooltip("series:N", title="Runs"), alt.Tooltip("text:N", title="Worst")]
+    return [
+        at.mark_rule(strokeWidth=1).encode(
+            y2=alt.value("height"), color=colour, strokeDash=frame.series.dash()
+        ),
+        at.mark_point(filled=True, size=50, opacity=1).encode(
+            color=colour, shape=frame.series.shape(), tooltip=tooltip
+        ),
+        *haloed(at.mark_text(align=align, dx=alt.expr("7 * datum.side"), color=INK).encode(text="text:N")),
+    ]
 
 
 def _untrusted(frame: Frame, below_ns: int | None) -> list[alt.Chart]:

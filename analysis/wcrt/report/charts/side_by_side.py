@@ -8,7 +8,7 @@ import altair as alt
 import polars as pl
 
 from wcrt.model.distribution import Distribution
-from wcrt.model.group import Group, Measurement, partition
+from wcrt.model.group import Group, Measurement, partition, unique
 from wcrt.model.run import TaskRun
 from wcrt.model.table import DURATION, START
 from wcrt.model.units import SECOND, US, counted, format_duration
@@ -70,6 +70,17 @@ def _batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
     return [items[at : at + size] for at in range(0, len(items), size)]
 
 
+def extremes(measurement: Measurement, most: int) -> Measurement:
+    """Of more groups than can be drawn, the best and the worst, with the other kernels' of their variants."""
+    if len(measurement.groups) <= most:
+        return measurement
+    best, *others = sorted(measurement.groups, key=lambda group: group.distribution.max_at_least_ns or 0)
+    variants = unique(group.variant for group in (others[-1], best, *reversed(others)))
+    ranks = {variant: rank for rank, variant in enumerate(variants)}
+    kept = {others[-1], *sorted(measurement.groups, key=lambda group: ranks[group.variant])[:most]}
+    return Measurement(tuple(group for group in measurement.groups if group in kept))
+
+
 def shared_deadline_ns(analysis: Analysis, measurement: Measurement) -> int | None:
     deadlines = {analysis.deadline_of(group) for group in measurement.groups}
     return deadlines.pop() if len(deadlines) == 1 else None
@@ -98,7 +109,7 @@ def ranking(analysis: Analysis, measurement: Measurement) -> alt.LayerChart:
     dots = pl.DataFrame(repeats, {"label": pl.String, "us": pl.Float64, "worst": pl.String}, orient="row")
     tooltip = [alt.Tooltip("label:N", title="Runs"), alt.Tooltip("worst:N", title="Worst")]
     # Each name stands above its bar, after its figure, so a narrow chart cuts the name and never the figure.
-    names = alt.Chart(bars.with_columns(text=pl.col("worst") + "  " + pl.col("label"))).mark_text(
+    names = alt.Chart(bars.with_columns(text=pl.col("worst") + " · " + pl.col("label"))).mark_text(
         align="left", dx=2, dy=-8, fontSize=12, limit=alt.expr("width")
     )
     layers = [
@@ -151,11 +162,17 @@ def plots(
 def histograms(analysis: Analysis, measurement: Measurement, *, titled: bool) -> alt.ConcatChart:
     """In rows that fill the page."""
     columns = min(len(panels(analysis, measurement)), _HISTOGRAMS_IN_A_ROW)
-    found = plots(analysis, measurement, charts.histogram, (WIDTH + 190) // columns - 70, 140)
-    titled_plots = [plot.properties(title=alt.Title(title, fontSize=12)) for title, plot in found]
+    found = plots(analysis, measurement, charts.histogram, (WIDTH + 280) // columns - 70, 130)
+    for title, plot in found:
+        plot.title = alt.TitleParams(title, fontSize=12)
     about = f"{measurement.title}, histograms"
-    chart = alt.ConcatChart(concat=titled_plots, columns=columns, description=about, resolve=OWN_LEGENDS)
-    return chart.properties(title=measurement.title) if titled else chart
+    return alt.ConcatChart(
+        concat=[plot for _, plot in found],
+        columns=columns,
+        description=about,
+        resolve=OWN_LEGENDS,
+        title=measurement.title if titled else alt.Undefined,
+    )
 
 
 def distributions(
@@ -171,7 +188,8 @@ def distributions(
         title = marked_title(
             analysis, measurement.emulated, whole if titled else variant or measurement.title
         )
-        rows.append(row if title == measurement.title and not titled else row.properties(title=title))
+        row.title = title if titled or title != measurement.title else alt.Undefined
+        rows.append(row)
     return rows
 
 
@@ -199,11 +217,12 @@ def over_time(
         for name, group in panel.groups.items()
         if _keeps_its_order(group, timelines)
     ]
-    sized = [plot.properties(width=WIDTH if len(found) == 1 else 420, height=130) for plot in found]
+    for plot in found:
+        plot.width, plot.height = WIDTH if len(found) == 1 else 420, 130
     about = f"{measurement.title}, over time"
     return [
         alt.ConcatChart(concat=batch, columns=2, description=about)
-        for batch in _batches(sized, _PLOTS_ON_A_PAGE)
+        for batch in _batches(found, _PLOTS_ON_A_PAGE)
     ]
 
 

@@ -10,23 +10,18 @@ from wcrt.report.text.answer import answers
 from wcrt.stats.analysis import Analysis
 
 _CAPTION = "How many cycles took each time. Further left is better, and a single slow cycle is a visible bar."
-_MOST_PANELS = 6
+_MOST_DRAWN = 12
 
 
 def sections(analysis: Analysis) -> Iterator[Section]:
     found = answers(analysis)
     # The worst setup's most urgent task is the one that the choice is about.
-    deciding = {one.choice.setups[0 if one.choice.unranked else -1].groups[0] for one in found}
-    figures = [
-        Figure(
-            side_by_side.histograms(analysis, measurement, titled=len(found) > 1),
-            _CAPTION,
-            measurement.emulated,
-        )
-        for measurement in analysis.measurements
-        if deciding & set(measurement.groups)
-        and len(side_by_side.panels(analysis, measurement)) <= _MOST_PANELS
-    ]
+    deciding = {one.choice.worst.groups[0] for one in found}
+    figures = []
+    for whole in (one for one in analysis.measurements if deciding & set(one.groups)):
+        drawn = side_by_side.extremes(whole, _MOST_DRAWN)
+        chart = side_by_side.histograms(analysis, drawn, titled=len(found) > 1)
+        figures.append(Figure(chart, " ".join([_CAPTION, *wording.drawn_of(drawn, whole)]), whole.emulated))
     doubts = [
         (finding, wording.which_runs(analysis, runs))
         for finding, runs in analysis.findings.items()

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from wcrt.diagnosis import Explanation, can_explain, explain, plain, story
 from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.errors import WcrtError
-from wcrt.model.group import Group
+from wcrt.model.group import Group, unique
 from wcrt.model.run import TaskRun
 from wcrt.model.units import format_duration
+from wcrt.report import selection
 from wcrt.report.charts import cycles as cause_charts
 from wcrt.report.charts.timeline import timeline
 from wcrt.report.section import Figure, Section
@@ -23,17 +24,21 @@ _Explained = tuple[Group, TaskRun, Explanation]
 
 def sections(analysis: Analysis) -> Iterator[Section]:
     parts, problems = [], []
-    for measurement in analysis.ranked_measurements:
+    leading = selection.leading(analysis)
+    for measurement in unique([*leading, *analysis.ranked_measurements]):
         title, groups = measurement.title, measurement.groups
         by_worst = sorted(groups, key=lambda group: -max(map(worst_ns, group.runs)))
-        explained, failed = _worst_runs(by_worst[:_MOST_EXPLAINED])
+        explained, failed = _worst_runs(by_worst[: _MOST_EXPLAINED if measurement in leading else 1])
         problems += failed
-        if explained and len(groups) > _MOST_EXPLAINED:
+        if explained and len(groups) > _MOST_EXPLAINED and measurement in leading:
             problems.append(
                 f"{title}: the {_MOST_EXPLAINED} worst setups are explained here; wcrt explain takes any."
             )
         if explained:
-            runs = [_run(analysis, *one, with_timelines=one is explained[0]) for one in explained]
+            runs = [
+                _run(analysis, *one, with_timelines=one is explained[0] and measurement in leading)
+                for one in explained
+            ]
             parts.append({"title": title, "summary": _summary(explained), "runs": runs})
     if parts or problems:
         yield Section("Causes", problems, template="causes.html", context={"parts": parts})

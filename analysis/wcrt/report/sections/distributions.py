@@ -18,12 +18,14 @@ _HOW_TO_READ = (
     "On the left, how many samples took each time; the count axis is logarithmic, so a single outlier shows. "
     "On the right, how often a time was reached: a curve further left is better. Repeats are pooled."
 )
+_MOST_UNFOLDED, _MOST_DRAWN = 2, 24
 _OVER_TIME = "Each line is the longest sample in its slice of the run, so no spike is averaged away."
 
 
 def sections(analysis: Analysis) -> Iterator[Section]:
-    for measurement in analysis.ranked_measurements:
-        blocks: list[Block] = [_HOW_TO_READ]
+    for whole in analysis.ranked_measurements:
+        measurement = side_by_side.extremes(whole, _MOST_DRAWN)
+        blocks: list[Block] = [_HOW_TO_READ, *wording.drawn_of(measurement, whole)]
         blocks += [
             Figure(row, emulated=measurement.emulated)
             for row in side_by_side.distributions(analysis, measurement)
@@ -32,7 +34,8 @@ def sections(analysis: Analysis) -> Iterator[Section]:
         charts = side_by_side.over_time(analysis, measurement, timelines)
         blocks += [Figure(chart, _OVER_TIME, measurement.emulated) for chart in charts]
         title = wording.marked_title(analysis, measurement.emulated, measurement.title)
-        yield Section(title, [*blocks, _worst_samples(analysis, measurement, timelines)])
+        blocks.append(_worst_samples(analysis, measurement, timelines))
+        yield Section(title, blocks, folded=len(analysis.ranked_measurements) > _MOST_UNFOLDED)
 
 
 def _worst_samples(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from wcrt.model.group import unique
 from wcrt.model.table import WAKE_UP
 from wcrt.report import selection
 from wcrt.report.charts import side_by_side
@@ -15,11 +16,13 @@ _KERNELS_IN_A_ROW = 4
 
 
 def sections(analysis: Analysis) -> Iterator[Section]:
-    measurements = analysis.ranked_measurements
+    leading = selection.leading(analysis)
+    measurements = unique([*leading, *analysis.ranked_measurements])
     parts = [
         {
             "measurement": measurement,
             "is_grid": all(measurement.kernels) and 1 < len(measurement.kernels) <= _KERNELS_IN_A_ROW,
+            "folded": measurement not in leading,
             "is_ranked": not selection.has_unlike_variants(measurement),
             "contrasts": selection.contrasts(analysis, measurement),
             "ranking": Figure(side_by_side.ranking(analysis, measurement), emulated=measurement.emulated),

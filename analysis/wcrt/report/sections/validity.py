@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wcrt.model.group import Measurement, partition
 from wcrt.model.run import Severity
+from wcrt.report import selection
 from wcrt.report.section import Block, Section
 from wcrt.report.tables import summaries
 from wcrt.report.tables.sheet import Sheet
@@ -18,7 +19,7 @@ def sections(analysis: Analysis) -> Iterator[Section]:
     if all(finding.severity is Severity.NOTE for finding in analysis.findings):
         blocks.append("Nothing that was recorded casts doubt on these runs.")
     blocks.append(summaries.findings(analysis))
-    for measurement in analysis.ranked_measurements:
+    for measurement in selection.leading(analysis):
         blocks.append(
             summaries.differences(
                 f"{measurement.title}, what differed", differences(measurement), measurement

@@ -194,12 +194,22 @@ def findings(analysis: Analysis) -> Sheet:
         [
             finding.severity.value,
             finding.message,
-            "all" if len(runs) == len(analysis.runs) else ", ".join(analysis.names[run] for run in runs),
+            "all" if len(runs) == len(analysis.runs) else _named(analysis, runs),
         ]
         for finding, runs in analysis.findings.items()
     ]
     note = "An invalid run cannot show that a deadline is met. A doubt leaves its figures true."
     return Sheet("Findings", ("Kind", "Finding", "Runs"), rows, note, emulated=False)
+
+
+def _named(analysis: Analysis, runs: Sequence[TaskRun]) -> str:
+    """A group stands for its runs, where they all have it."""
+    having = set(runs)
+    whole = [group for group in analysis.groups if len(group.runs) > 1 and having >= set(group.runs)]
+    rest = having - {run for group in whole for run in group.runs}
+    return "; ".join(
+        [*(group.marked_label for group in whole), *(analysis.names[run] for run in runs if run in rest)]
+    )
 
 
 def markdown(analysis: Analysis) -> str:

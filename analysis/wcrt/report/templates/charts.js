@@ -91,7 +91,8 @@ class Chart {
   async fit() {
     const room = document.querySelector("main").clientWidth;
     const spec = this.spec();
-    spec.config.legend.disable = true;
+    for (const { encoding } of layersOf(spec))
+      for (const channel of ["color", "shape", "strokeDash"]) if (encoding?.[channel]?.field) encoding[channel].legend = null;
     spec.config.aria = false;
     wrapTitles(spec, room - 16);
     if (room < NARROW) {

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from wcrt.diagnosis import can_explain, explain, plain
 from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.errors import WcrtError
-from wcrt.model.group import Group, partition, unique
+from wcrt.model.group import Group, task_name, unique
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import counted, format_duration
-from wcrt.report.text.wording import ONLY_WAKE_UP, listed, verdict_headline, worst_case
+from wcrt.report.text.wording import ONLY_WAKE_UP, listed, marked_title, verdict_headline, worst_case
 from wcrt.stats.analysis import Analysis
 from wcrt.stats.choice import Choice, Setup, choices
 from wcrt.stats.comparison import Outcome
@@ -38,7 +38,7 @@ def answers(analysis: Analysis) -> list[Answer]:
     return [
         Answer(
             choice,
-            " ".join(filter(None, (choice.program, "(emulated time)" * choice.emulated))),
+            " ".join(filter(None, (choice.program, marked_title(analysis, choice.emulated, "").strip()))),
             [_deadline(analysis, choice), _what_to_ship(analysis, choice), _how_sure(analysis, choice)],
         )
         for choice in choices(analysis)
@@ -47,7 +47,7 @@ def answers(analysis: Analysis) -> list[Answer]:
 
 def causes(choice: Choice) -> Iterator[str]:
     """Why the worst setup was that slow; and the best, if it misses too."""
-    ends = unique([choice.first if choice.unranked else choice.setups[-1], choice.first])
+    ends = unique([choice.worst, choice.first])
     for setup in (one for one in ends if one is ends[0] or one.result is Result.MISSED):
         group = setup.groups[0]
         if not (run := max(filter(can_explain, group.runs), key=worst_ns, default=None)):
@@ -67,12 +67,7 @@ def name(setup: Setup) -> str:
 
 
 def _of_task(group: Group) -> str:
-    return f", {_task(group)}" if group.runs[0].has_siblings else ""
-
-
-def _task(group: Group) -> str:
-    run = group.runs[0]
-    return f"the chain {run.task.replace(',', ' → ')}" if run.jobs.stages else f"the task {run.task}"
+    return f", {task_name(group.runs[0])}" if group.runs[0].has_siblings else ""
 
 
 def _some(setups: Sequence[Setup]) -> str:
@@ -85,7 +80,9 @@ def _deadline(analysis: Analysis, choice: Choice) -> Part:
     is_best = several and not choice.unranked
     headline = {
         Result.MET: "Yes, with the setup to ship" if is_best else "Yes",
-        Result.INCONCLUSIVE: "Not proven, though no miss was seen" + " with the best setup" * is_best,
+        Result.INCONCLUSIVE: "Not proven, but the best setup never missed"
+        if is_best
+        else "Not proven, but it never missed",
         Result.MISSED: "No, with any setup" if is_best else "No, not with every setup" if several else "No",
         None: "No deadline was given",
     }[first.result]
@@ -100,14 +97,14 @@ def _deadline(analysis: Analysis, choice: Choice) -> Part:
         sentences.append(f"{counted(more, 'more task')} fared no worse.")
     if free := [group.runs[0].task for group in first.tasks if group not in tasks]:
         named = listed(free) if len(free) <= _MOST_TASKS else f"{len(free)} tasks"
-        sentences.append(f"Not judged, for want of a deadline: {named}.")
+        sentences.append(f"No deadline: {named}.")
     sentences += _the_others(choice) if is_best else ()
     sentences += [ONLY_WAKE_UP] * (tasks[0].measures == WAKE_UP)
     return Part("Does it meet its deadline?", headline, sentences, first.result)
 
 
 def _margin(group: Group, verdict: Verdict | None) -> str:
-    subject = _task(group) if group.runs[0].has_siblings else f"the worst {group.measures}"
+    subject = task_name(group.runs[0]) if group.runs[0].has_siblings else f"the worst {group.measures}"
     worst = worst_case(group.distribution)
     told = f"{subject[0].upper()}{subject[1:]} " + (
         f"took {worst}" if group.runs[0].has_siblings else f"was {worst}"
@@ -139,7 +136,7 @@ def _what_to_ship(analysis: Analysis, choice: Choice) -> Part:
         return Part(question, "No choice can be made", [choice.unranked])
     kernel = "PREEMPT_RT" if "PREEMPT_RT" in first.groups[0].runs[0].manifest.host.version else ""
     what = name(first) if first.kernel or len(choice.setups) > 1 else "it as it was measured"
-    about = [f"The kernel {first.kernel} is a real-time one ({kernel})."] * bool(first.kernel and kernel)
+    about = [f"{first.kernel} is a real-time kernel ({kernel})."] * bool(first.kernel and kernel)
     about += ["No other kernel or change was tried."] * (len(choice.setups) == 1)
     if first.result is Result.MET:
         also = [setup for setup in choice.setups[1:] if setup.result is Result.MET]
@@ -154,9 +151,10 @@ def _what_to_ship(analysis: Analysis, choice: Choice) -> Part:
     if first.result is None:
         lowest = f"The lowest worst case: {what}" if len(choice.setups) > 1 else "Nothing to choose from"
         return Part(question, lowest, [*about, "To learn whether that is enough, pass --deadline."])
-    when = "once a real Pi confirms it" if choice.emulated else "but only once it is proven"
-    headline = f"{what}, {when}" if len(choice.setups) > 1 else "Nothing yet: prove it first"
-    return Part(question, headline, about, first.result)
+    best = [f"The best so far is {what}."] * (len(choice.setups) > 1)
+    if choice.emulated and best:
+        return Part(question, f"{what}, if a real Pi confirms it", about, first.result)
+    return Part(question, "Nothing yet: prove it first", [*best, *about], first.result)
 
 
 def _how_sure(analysis: Analysis, choice: Choice) -> Part:
@@ -165,8 +163,8 @@ def _how_sure(analysis: Analysis, choice: Choice) -> Part:
     verdict = next((one for one in verdicts if one.result is first.result), None)
     sentences = [] if choice.unranked else list(_standing(choice))
     if choice.emulated:
-        headline = "Emulated only: confirm it on a real Pi"
-        sentences.insert(0, "The emulator shows what the kernel does, not how fast a Pi is.")
+        headline = "Emulated: confirm it on a real Pi"
+        sentences.insert(0, "These are not a Pi's times.")
     elif verdict is None:
         headline = "It is the worst that was seen, not a bound"
     elif verdict.result is Result.MISSED:
@@ -187,7 +185,7 @@ def _how_sure(analysis: Analysis, choice: Choice) -> Part:
 
 
 def _standing(choice: Choice) -> Iterator[str]:
-    others = partition(choice.setups[1:], choice.against)
+    others = choice.others
     if clear := others.get(Outcome.BETTER):
         whom = "every other setup" if len(clear) == len(choice.setups) - 1 > 1 else _some(clear)
         yield f"The best setup is clearly faster than {whom}, at 95% confidence."

@@ -46,6 +46,14 @@ def _stands_out(analysis: Analysis, emulated: bool) -> bool:
     return emulated and not all(run.emulated for run in analysis.runs)
 
 
+def drawn_of(drawn: Measurement, whole: Measurement) -> Iterator[str]:
+    if drawn is not whole:
+        yield (
+            f"Of {len(whole.groups)} setups, these {len(drawn.groups)} include the worst and the best. "
+            "Worst cases lists them all, and wcrt plot draws any."
+        )
+
+
 def leaves_out(runs: Sequence[TaskRun]) -> str:
     worst = worst_case(pool([run.jobs.distribution for run in runs]))
     return f"leaves out {counted(len(runs), 'run')} whose worst case was {worst}"
