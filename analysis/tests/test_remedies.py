@@ -5,10 +5,13 @@ import polars as pl
 import pytest
 from run_builder import MS, US, edit_json, make_run, write_chunks
 
+from wcrt.model.units import format_duration
 from wcrt.readers import read, read_all
-from wcrt.report import export
+from wcrt.report import export, page
 from wcrt.report.tables import remedy_trials
+from wcrt.report.text.answer import answers
 from wcrt.stats.analysis import Analysis
+from wcrt.stats.differences import differences
 from wcrt.stats.trials import backlog_grows
 
 CYCLES = 2000
@@ -28,7 +31,8 @@ def trial(folder, stage, remedy, stall_ns, backlog=None):
         durations = random.integers(100 * US, 120 * US, CYCLES)
         durations[::100] = stall_ns * random.uniform(0.8, 1.2, CYCLES // 100)
         path = folder / f"{stage}-{remedy}-{repeat}"
-        make_run(path, durations, variant=f"{stage} {remedy}", repeat=repeat)
+        variant = f"netio, {stage} with {remedy}"
+        make_run(path, durations, variant=variant, repeat=repeat, options={"cure": remedy})
         edit_json(path / "study.json", subject="rt netio", stage=stage, remedy=remedy)
         if backlog is not None:
             add_writes(path, backlog)
@@ -55,7 +59,7 @@ def test_remedies_are_ranked_and_a_growing_backlog_disqualifies(tried):
         ("too good", "disqualified"),
     ]
     assert "yet to be confirmed" in remedy_trials.sentence(analysis.proofs[0])
-    assert [group.variant for group in analysis.groups] == ["netio"]
+    assert [(group.variant, len(group.runs)) for group in analysis.groups] == [("netio", 6)]
 
 
 @pytest.mark.parametrize(
@@ -66,6 +70,23 @@ def test_the_winner_stands_or_falls_by_fresh_runs(tried, stall_ns, words):
     trial(tried, "confirmation", None, 20 * MS)
     trial(tried, "confirmation", "good", stall_ns, np.full(200, 10))
     assert words in remedy_trials.sentence(Analysis(read_all([tried])).proofs[0])
+
+
+def test_the_controls_count_in_the_headline_and_the_cure_is_among_the_setups(tried):
+    trial(tried, "confirmation", None, 40 * MS)
+    trial(tried, "confirmation", "good", 500 * US, np.full(200, 10))
+    analysis = Analysis(read_all([tried]), deadline_ns=2 * MS)
+    unchanged, cured = analysis.groups
+    assert (len(unchanged.runs), cured.variant, len(cured.runs)) == (11, "netio with good", 10)
+    assert unchanged.distribution.max_ns > 40 * MS and cured in analysis.verdicts
+    (answer,) = answers(analysis)
+    assert (
+        f"The worst seen was {format_duration(unchanged.distribution.max_ns)}"
+        in answer.parts[0].sentences[-1]
+    )
+    assert "netio with good on stock" in answer.parts[1].sentences[0]
+    assert "remedy" in [one.what for one in differences(analysis.measurements[0])]
+    assert page.subtitle(analysis).endswith("36 runs")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@ import json
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -29,7 +28,7 @@ def emulated(tmp_path):
     return make_run(tmp_path / "run", responses(np.random.default_rng(0), 500), time="instruction-counted")
 
 
-@pytest.mark.parametrize("suffix", [".html", ".svg", ".csv", ".md"])
+@pytest.mark.parametrize("suffix", [".html", ".svg", ".csv", ".md", ".tex"])
 def test_every_file_says_that_time_is_emulated(tmp_path, emulated, suffix):
     path = tmp_path / f"report{suffix}"
     report.write(read_all([emulated]), path)
@@ -45,7 +44,7 @@ def test_every_command_says_that_time_is_emulated(emulated, command):
 
 
 def test_a_narrow_terminal_loses_no_figure(tmp_path, monkeypatch):
-    monkeypatch.setattr("wcrt.report.text.terminal._WIDTH_IN_A_PIPE", 30)
+    monkeypatch.setattr("wcrt.report.text.terminal._FITTED_WIDTH", 30)
     words = wcrt("compare", make_run(tmp_path, [7 * US] * 12_344 + [123_456 * US])).out.split()
     assert {"123,456", "12,345", "Samples"} <= set(words)
 
@@ -79,12 +78,13 @@ def test_labels_stay_text(tmp_path, emulated):
         emulated,
         "--label",
         FORMULA,
-        *(f"-o{tmp_path}/a.{suffix}" for suffix in ("csv", "md", "svg")),
+        *(f"-o{tmp_path}/a.{suffix}" for suffix in ("csv", "md", "svg", "tex")),
     )
     assert "<b>[bold]" in ended.out and "\x1b" not in ended.out
     (row,) = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
     assert row["Runs"].startswith("'=HYPERLINK")
     assert r"\| \<b\>\[bold\]" in (tmp_path / "a.md").read_text()
+    assert r"$|$ $<$b$>${[}bold]" in (tmp_path / "a.tex").read_text()
     assert any("<b>[bold]" in text for text in ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
 
 
@@ -151,12 +151,24 @@ def test_a_picture_says_when_probes_slowed_its_runs(tmp_path, probes):
     assert ("probes slowed" in texts_in(tmp_path / "plot.svg")) == (probes == "functions")
 
 
-def test_labelled_bars_take_the_colours_of_their_histograms(tmp_path):
-    analysis = Analysis(
-        [replace(read(make_run(tmp_path / name, [US])), label=name) for name in ("stock", "rt")]
-    )
-    bars = side_by_side.ranking(analysis, analysis.measurements[0]).layer[0]
-    assert list(bars.data["series"]) == bars.encoding.color.to_dict()["scale"]["domain"] == ["stock", "rt"]
+def test_a_kernel_has_one_colour_in_every_chart(tmp_path):
+    for kernel in ("stock", "rt"):
+        make_run(tmp_path / kernel, [US], kernel=kernel, variant="netio")
+    for variant in ("a", "b"):
+        edit_json(
+            make_run(tmp_path / variant, [US], kernel="rt", variant=variant) / "run.json", workload="pi"
+        )
+    both, alone = Analysis(read_all([tmp_path])), Analysis(read_all([tmp_path / "rt"]))
+    drawn = {
+        (group.kernel, panel.series.colour_of(name))
+        for analysis in (both, alone)
+        for measurement in analysis.measurements
+        for panel in side_by_side.panels(analysis, measurement)
+        for name, group in panel.groups.items()
+    }
+    assert len(drawn) == len({colour for _, colour in drawn}) == 2
+    bars = side_by_side.ranking(alone, alone.measurements[0]).layer[0]
+    assert ("rt", bars.data["colour"].item()) in drawn
 
 
 @pytest.mark.parametrize("suffix", report.FORMATS)

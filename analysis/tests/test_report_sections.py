@@ -7,7 +7,8 @@ from run_builder import MS, US, edit_json, make_run
 
 from wcrt.readers import read_all
 from wcrt.report.charts import side_by_side, theme
-from wcrt.report.sections import distributions, overview, validity, verdicts
+from wcrt.report.sections import distributions, validity, verdicts
+from wcrt.report.text.answer import answers
 from wcrt.stats.analysis import Analysis
 
 
@@ -15,9 +16,8 @@ def surveyed(folder):
     return Analysis(read_all([folder]))
 
 
-def headlines(analysis):
-    (section,) = overview.sections(analysis)
-    return section.headlines
+def first_screen(analysis):
+    return [(one.title, one.parts[0].headline, " ".join(one.parts[0].sentences)) for one in answers(analysis)]
 
 
 def other_workload(path, durations, **more):
@@ -43,27 +43,31 @@ def miss_under_probes(folder):
 @pytest.mark.parametrize("plant", [miss_in_a_second_workload, miss_in_a_control, miss_under_probes])
 def test_the_page_tells_of_every_miss_that_check_counts(tmp_path, plant):
     make_run(tmp_path / "a", [MS] * 6000, period_ns=100 * MS)
-    assert headlines(surveyed(tmp_path))[-1].startswith("Met. The worst")
+    assert first_screen(surveyed(tmp_path))[0][1] == "Yes"
     plant(tmp_path)
     analysis = surveyed(tmp_path)
-    assert "The deadline is 100 ms: 1 of 2 missed it; 1 of 2 met it." in headlines(analysis)
+    assert any(
+        "400 ms" in told and ("No" in reply or "missed" in told) for _, reply, told in first_screen(analysis)
+    )
     (section,) = verdicts.sections(analysis)
-    assert [row[1] for sheet in section.blocks for row in sheet.rows] == ["met", "missed"]
+    assert [row[1] for sheet in section.blocks if "Verdict" in sheet.columns for row in sheet.rows] == [
+        "met",
+        "missed",
+    ]
 
 
-def test_a_lone_verdict_among_several_groups_says_whose_it_is(tmp_path):
+def test_a_studys_pass_with_function_probes_is_not_counted(tmp_path):
     make_run(tmp_path / "a", [MS] * 6000, period_ns=100 * MS, variant="plain")
     make_run(tmp_path / "b", [400 * MS], period_ns=100 * MS, variant="plain", probes="functions")
-    assert headlines(surveyed(tmp_path))[-1].startswith("Met (stock, plain). The worst")
+    assert [reply for _, reply, _ in first_screen(surveyed(tmp_path))] == ["Yes"]
 
 
 def test_beside_real_time_each_headline_and_title_says_if_it_is_emulated(tmp_path):
     make_run(tmp_path / "a", [111 * US], time="instruction-counted")
-    assert not any("emulated" in sentence for sentence in headlines(surveyed(tmp_path)))
     make_run(tmp_path / "b", [222 * US])
     analysis = surveyed(tmp_path)
-    marks = [("111 µs" in one, one.startswith("In emulated time: ")) for one in headlines(analysis)]
-    assert sorted(marks) == [(False, False)] * 2 + [(True, True)] * 2
+    marks = [("111 µs" in told, "emulated" in title) for title, _, told in first_screen(analysis)]
+    assert sorted(marks) == [(False, False), (True, True)]
     titles = ["netio: response time (emulated time)", "netio: response time"]
     assert [
         side_by_side.ranking(analysis, measurement).title for measurement in analysis.measurements

@@ -20,7 +20,7 @@ _NARROWEST_MM, _WIDEST_MM = 50, 1000
 _TEXT_PT = 8
 _LETTER_PT = 0.56 * _TEXT_PT
 _PIXELS_PER_INCH = 600
-_MOST_PLOTS = 12
+_MOST_PLOTS, _BINS = 12, 80
 _ROOM_FOR_A_COLUMN_PT = 200
 
 Spec = dict[str, Any]
@@ -70,7 +70,8 @@ def render(subjects: Sequence[tuple[str, Analysis, Measurement]], looks: Looks, 
     )
     spec = theme.spec(chart, emulated=any(measurement.emulated for *_, measurement in subjects))
     spec = _for_print(spec, looks, width_pt / columns)
-    spec["title"] = _heading(spec["title"], looks, width_pt)
+    if (title := spec.pop("title"))["text"]:
+        spec["title"] = _heading(title, looks, width_pt)
     picture = _fitted(spec, width_pt, columns)
     if suffix == ".png":
         return vl_convert.svg_to_png(picture, ppi=_PIXELS_PER_INCH)
@@ -99,7 +100,7 @@ def _plots(
         return [(plot.title.text, plot.properties(height=80)) for chart in charts for plot in chart.concat]
     draw = distributions.tail if kind == "tail" else distributions.histogram
     beside = [group.distribution for *_, other in subjects for group in other.groups]
-    found = side_by_side.plots(analysis, measurement, draw, 0, 95, beside)
+    found = side_by_side.plots(analysis, measurement, draw, 0, 95, beside, _BINS)
     return [(title * (len(measurement.variants) > 1), plot) for title, plot in found]
 
 
@@ -123,7 +124,8 @@ def _lines(text: str | Sequence[str], room_pt: float) -> list[str]:
 def _heading(title: Spec, looks: Looks, width_pt: float) -> Spec:
     text = _lines(title["text"], width_pt * 0.92)
     plain = {} if looks.title else {"fontWeight": "normal", "color": theme.MUTED}
-    return title | plain | {"text": text, "subtitle": _lines(title.get("subtitle", []), width_pt)}
+    below = _lines(title.pop("subtitle", []), width_pt)
+    return title | plain | {"text": text} | ({"subtitle": below} if below else {})
 
 
 def _for_print(spec: Spec, looks: Looks, room_pt: float) -> Spec:
@@ -136,6 +138,7 @@ def _for_print(spec: Spec, looks: Looks, room_pt: float) -> Spec:
             if isinstance(encoded := node.get(channel), dict) and encoded.get("axis"):
                 axis = encoded["axis"]
                 axis["title"] = _lines(label or axis["title"], room_pt - 50 if channel == "x" else 95)
+                axis["titlePadding"] = 4 + 4 * (channel == "y") * (len(axis["title"]) - 1)
     names = [
         name
         for node in _nodes(spec["concat"])
@@ -147,11 +150,13 @@ def _for_print(spec: Spec, looks: Looks, room_pt: float) -> Spec:
         "columns": max(1, int((room_pt - 50) // longest_pt)),
         "labelLimit": room_pt - 70,
         "offset": 4,
+        "symbolSize": 40,
     }
     spec["config"] |= {"padding": 2, "concat": {"spacing": 8}}
     spec["config"]["title"]["offset"] = 4
     for plot in spec["concat"]:
-        plot["title"] = {"text": _lines(plot["title"], room_pt - 60)}
+        if title := plot.pop("title"):
+            plot["title"] = {"text": _lines(title, room_pt - 60)}
         plot["width"] = room_pt - 50
     return spec
 
@@ -169,4 +174,4 @@ def _fitted(spec: Spec, width_pt: float, columns: int) -> str:
     if not size or spare < 0:
         raise WcrtError("the figure's words do not fit that width: shorten its labels, or raise --width")
     exact = f'width="{width_pt:.2f}" height="{size[2]}" viewBox="0 0 {width_pt:.2f} {size[2]}"'
-    return picture.replace(size[0], exact, 1)
+    return picture.replace(size[0], exact, 1).replace(f'<rect width="{size[1]}"', '<rect width="100%"', 1)

@@ -12,7 +12,7 @@ from wcrt.model.units import US
 
 Floats = NDArray[np.float64]
 
-_BINS = 160
+BINS = 160
 _WIDEST_LINEAR_RANGE = 8
 _MOST_LINEAR_BUCKETS = 1500
 _CURVE_POINTS = 200
@@ -36,7 +36,7 @@ class Bins:
         return np.histogram(inside, self.edges_ns, weights=distribution.counts.astype(np.float64))[0]
 
 
-def shared_bins(distributions: Sequence[Distribution], count: int = _BINS) -> Bins:
+def shared_bins(distributions: Sequence[Distribution], count: int = BINS) -> Bins:
     """Edges lie on the sources' own resolution, or whole microseconds would show as a comb."""
     step = max(1, math.gcd(*(int(np.gcd.reduce(one.low_ns)) for one in distributions)))
     step = US if step % US == 0 else 1

@@ -13,7 +13,7 @@ from wcrt.model.run import TaskRun
 from wcrt.model.table import DURATION, START
 from wcrt.model.units import SECOND, US, counted, format_duration
 from wcrt.report.charts import distributions as charts
-from wcrt.report.charts.binning import shared_bins
+from wcrt.report.charts.binning import BINS, shared_bins
 from wcrt.report.charts.theme import (
     ALARM,
     INK,
@@ -143,9 +143,10 @@ def plots(
     width: int,
     height: int,
     beside: Sequence[Distribution] = (),
+    count: int = BINS,
 ) -> list[tuple[str, alt.LayerChart]]:
     """One for each panel, with its title. All share their bins, which also have room for those `beside`."""
-    bins = shared_bins([*(group.distribution for group in measurement.groups), *beside])
+    bins = shared_bins([*(group.distribution for group in measurement.groups), *beside], count)
     deadline_ns = shared_deadline_ns(analysis, measurement)
     return [
         (

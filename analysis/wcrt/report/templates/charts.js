@@ -103,6 +103,7 @@ class Chart {
     for (let attempt = 0; attempt < 3; attempt++) {
       this.view?.finalize();
       this.view = (await vegaEmbed(this.box, spec, { renderer: "svg", actions: false })).view;
+      this.box.querySelector("svg").setAttribute("aria-hidden", "true");
       const excess = this.box.querySelector("svg").getAttribute("width") - room;
       if (excess <= 0) break;
       for (const plot of plotsOf(spec)) plot.width -= Math.ceil(excess / columnsOf(spec)) + 2;
