@@ -9,6 +9,7 @@
 #include "chains.h"
 #include "doubts.h"
 #include "follow.h"
+#include "placing.h"
 #include "program.h"
 #include "summary.h"
 #include "symbols.h"
@@ -16,8 +17,9 @@
 #include "wishes.h"
 
 #define READ_EVERY_NS (50 * MS)
-#define WRITING_NS (10 * MS) /* by when every CPU's events of a moment can be read */
-#define NICENESS -10	     /* so that a load of normal processes does not starve us of events */
+#define PLACE_EVERY_NS (2 * MS) /* for the first second, in which threads are born */
+#define WRITING_NS (10 * MS)	/* by when every CPU's events of a moment can be read */
+#define NICENESS -10 /* so that a load of normal processes does not starve us of events */
 
 static int64_t buffer_bytes = 8 << 20;
 static bool no_interrupts;
@@ -42,14 +44,28 @@ static int check_machine(void)
 			      : stop_because("this kernel has no tracefs (it needs CONFIG_FTRACE)");
 }
 
+/* Until placed_ns, it keeps placing the program's threads. */
+static bool ends_before(int64_t until_ns, int64_t placed_ns)
+{
+	while (now_ns() + PLACE_EVERY_NS < min64(until_ns, placed_ns)) {
+		if (program_wait(PLACE_EVERY_NS))
+			return true;
+		place_threads_of(program.pid);
+	}
+	return program_wait(max64(until_ns - now_ns(), 0));
+}
+
 static void watch(void)
 {
 	int64_t last_ns = program.duration_ns ? now_ns() + program.duration_ns : INT64_MAX;
+	int64_t placed_ns = wishes_include(WISH_PLACE) ? now_ns() + SECOND : 0;
 
+	if (placed_ns && !program.command)
+		place_threads_of(program.pid);
 	feed_switch(true);
 	program_release();
 	while (!stopping() && now_ns() < last_ns) {
-		if (program_wait(max64(min64(READ_EVERY_NS, last_ns - now_ns()), 0))) {
+		if (ends_before(min64(now_ns() + READ_EVERY_NS, last_ns), placed_ns)) {
 			program_judge_end(program.duration_ns);
 			break;
 		}

@@ -1,9 +1,9 @@
 #include "members.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "chains.h"
+#include "placing.h"
 #include "stop.h"
 #include "wishes.h"
 
@@ -64,23 +64,6 @@ static void leave_task(struct watched *thread, int64_t time_ns, bool is_alive)
 	all->longest_rest_ns = max64(all->longest_rest_ns, own->longest_rest_ns);
 	all->polls_others |= own->polls_others;
 	thread->task = NULL;
-}
-
-/* Again at each look until it has a task, since it may yet set its own. */
-static void place(struct watched *thread)
-{
-	const struct wish *wish = wish_for(WISH_PLACE, thread->name, 0);
-	pid_t tid = thread->member.tid;
-
-	if (!wish || tid <= 0 || thread->ended_ns)
-		return;
-	thread->member.placement.priority = 0;
-	if (((CPU_COUNT(&wish->cpus) && sched_setaffinity(tid, sizeof(wish->cpus), &wish->cpus)) ||
-	     (wish->priority &&
-	      sched_setscheduler(tid, SCHED_FIFO, &(struct sched_param){ wish->priority }))) &&
-	    errno != ESRCH)
-		stop_because("cannot place %s: %m (leave out --place %s)", thread->name,
-			     wish->typed);
 }
 
 /* A thread may drop its priority as it ends, and we read it a little late. */
@@ -253,7 +236,9 @@ static void review(struct watched *thread, int64_t time_ns)
 	int64_t age_ns = time_ns - survey->first_wait_ns;
 
 	if (!thread->task && survey->count != thread->placed_at) {
-		place(thread);
+		/* Again at each look, since it may yet set its own. */
+		if (!thread->ended_ns && place(thread->member.tid, thread->name))
+			thread->member.placement.priority = 0;
 		read_placement(thread);
 	}
 	if (thread->task && survey->waits >= SURVEY_WAITS && age_ns >= MOVED_NS)

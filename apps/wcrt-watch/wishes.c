@@ -114,6 +114,11 @@ const struct wish *wish_for(enum wish_kind kind, const char *thread, int number)
 	return best;
 }
 
+bool wishes_include(enum wish_kind kind)
+{
+	return typed[kind].count;
+}
+
 void wishes_check(void)
 {
 	for (const struct wish *wish = wishes; wish < wishes + wish_count; wish++)

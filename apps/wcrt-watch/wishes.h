@@ -26,6 +26,8 @@ int wishes_settle(void);
 /* The one that names this thread most exactly, or NULL. Its number is 0 while it has none. */
 const struct wish *wish_for(enum wish_kind kind, const char *thread, int number);
 
+bool wishes_include(enum wish_kind kind);
+
 /* Whether "NAME" or "NAME#2" stands for this thread. The kernel keeps 15 bytes of a name. */
 bool is_named(const char *typed, const char *thread, int number);
 

@@ -85,5 +85,7 @@ def _left_to_the_user(tuned: Job, changes: Sequence[Change]) -> Iterator[str]:
         flags = [f"--{name}={value}" for name, value in change.options.items() if name not in not_ours]
         if change.variant:
             yield f"Ship {change.title} of your study."
+        if any(flag.startswith("--place=") for flag in change.flags):
+            yield f"Set {change.title} in your code if you can: `wcrt-tuning run` takes about 0.2 s to do it."
         if flags:
             yield f"For {change.title}, start {tuned.script.name} with {shlex.join(flags)}."

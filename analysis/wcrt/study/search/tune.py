@@ -27,6 +27,7 @@ _WORTH_KEEPING = 0.8
 """The most that a typical worst case may be after a change, as a share of what it was."""
 _MOST_CANDIDATES, _MOST_PROVED = 10, 3
 _EXPLAINED_TASKS = 2
+_ALIKE_ON_ANY_KERNEL = {"own_cpu", "sleep", "signal", "thread", "instrument"}
 
 
 @dataclass(frozen=True)
@@ -118,10 +119,9 @@ class Tuner:
         ]
         for run in worst[:_EXPLAINED_TASKS]:
             found += [*tunings_for(run, offer), *changes_for(run, offer, job.boot, given, kernels)[0]]
-            others = (
-                [one for one in kernels if one not in (job.boot.kernel, OWN)] if explain(run).causes else []
-            )
-            found += [Change(f"the kernel {one}", "kernel", kernel=one) for one in others]
+            if {cause.name for cause in explain(run).causes} - _ALIKE_ON_ANY_KERNEL:
+                others = (one for one in kernels if one not in (job.boot.kernel, OWN))
+                found += [Change(f"the kernel {one}", "kernel", kernel=one) for one in others]
         taken = {change.slot for change in self.kept}
         return list({one.title: one for one in found if one.slot not in taken}.values())[:_MOST_CANDIDATES]
 
