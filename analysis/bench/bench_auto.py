@@ -7,7 +7,7 @@ import trials
 
 from wcrt.stats.comparison import Outcome
 
-TRIALS, SAMPLES = 200, 20_000
+TRIALS, SAMPLES = 100, 20_000
 
 
 def main() -> int:

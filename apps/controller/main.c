@@ -87,7 +87,8 @@ static void *output(void *unused)
 
 static void *log_state(void *path)
 {
-	const char *folder = getenv("WCRT_SCRATCH") ?: "/var/tmp";
+	const char *scratch = getenv("WCRT_SCRATCH");
+	const char *folder = scratch && !access(scratch, W_OK) ? scratch : "/var/tmp";
 	int file = path ? open(path, O_WRONLY | O_CREAT | O_APPEND, 0666)
 			: open(folder, O_WRONLY | O_TMPFILE, 0600);
 
