@@ -8,7 +8,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import lru_cache, partial
+from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -249,8 +250,13 @@ def _peaks(repeats: Sequence[Table], block: int) -> _Estimate | None:
     return _across(np.array([_mean_log_peak(table, block) for table in repeats]))
 
 
-@lru_cache(maxsize=4096)  # a group is in several comparisons
+_known_peaks: WeakKeyDictionary[Table, dict[int, float]] = WeakKeyDictionary()
+
+
 def _mean_log_peak(table: Table, block: int) -> float:
+    """Worked out once, as a group is in several comparisons."""
+    if block in (known := _known_peaks.setdefault(table, {})):
+        return known[block]
     peaks, seen = np.ones((table.distribution.binned - 1) // block + 1, np.int64), 0
     for chunk in table.chunks(DURATION):
         durations = chunk[DURATION].to_numpy()[: table.distribution.binned - seen]
@@ -258,7 +264,7 @@ def _mean_log_peak(table: Table, block: int) -> float:
             starts = np.union1d(0, np.arange(-seen % block, len(durations), block))
             np.maximum.at(peaks, (seen + starts) // block, np.maximum.reduceat(durations, starts))
             seen += len(durations)
-    return float(np.log(peaks[: seen // block]).mean())
+    return known.setdefault(block, float(np.log(peaks[: seen // block]).mean()))
 
 
 def _across(observations: NDArray[np.float64]) -> _Estimate:
