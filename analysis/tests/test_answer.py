@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from trace_builder import DISK, TASK, Thread, traced_run
 from wcrt_command import wcrt
 
 from wcrt.cli import app
+from wcrt.diagnosis import explain
 from wcrt.model.records import StudyRecord
 from wcrt.readers import read_all
 from wcrt.report.sections import distributions
@@ -40,9 +42,9 @@ def test_met(tmp_path):
     setup(tmp_path, "rt", 25 * MS)
     deadline, ship, sure = told(tmp_path)
     assert deadline.startswith("Yes") and "a margin of 75 ms (75%)" in deadline
-    assert "1 of the 2 setups missed. The worst seen was 130 ms" in deadline
+    assert "1 of the 2 setups missed. The worst response time seen was 130 ms" in deadline
     assert ship.startswith("Ship netio on rt.")
-    assert "under 1 in 3,004 cycles" in sure and "clearly faster than netio on stock" in sure
+    assert "under 1 in 3,004 cycles" in sure and "clearly better than netio on stock" in sure
 
 
 def test_missed(tmp_path):
@@ -70,7 +72,63 @@ def test_nobody_is_told_to_ship_a_lighter_load(tmp_path):
     setup(tmp_path, "rt", 130 * MS, variant="netio load=mixed")
     assert "do not ship" in told(tmp_path)[1]
     setup(tmp_path, "stock", 2 * MS, variant="netio load=none", load="none")
+    assert re.search("do not ship.*Worth a study under every load.*netio on stock", told(tmp_path)[1])
+    setup(tmp_path, "stock", 2 * MS, variant="netio load=disk", load="disk")
     assert "did not all meet the same loads" in told(tmp_path)[1]
+
+
+def test_one_setup_does_not_compete_with_itself(tmp_path):
+    setup(tmp_path / "monday", "rt", 25 * MS)
+    setup(tmp_path / "tuesday", "rt", 130 * MS)
+    (found,) = answer.answers(Analysis(read_all(sorted(tmp_path.iterdir()))))
+    assert (found.parts[0].headline, len(found.choice.setups)) == ("No", 1)
+
+
+def test_the_baseline_is_not_what_ships(tmp_path):
+    setup(tmp_path / "old", "rt", 25 * MS)
+    setup(tmp_path / "new", "rt", 130 * MS)
+    assert "do not ship" in wcrt("compare", tmp_path / "new", "--baseline", tmp_path / "old").out
+
+
+def test_two_boards_are_not_ranked(tmp_path):
+    setup(tmp_path, "stock", 25 * MS, board="Raspberry Pi 5")
+    setup(tmp_path, "rt", 50 * MS)
+    assert "different boards" in told(tmp_path)[1]
+
+
+def test_a_setup_that_crashed_is_never_the_advice(tmp_path):
+    setup(tmp_path, "stock", 130 * MS, time="instruction-counted")
+    setup(tmp_path, "rt", 25 * MS, time="instruction-counted")
+    edit_json(tmp_path / "rt-netio-2/end.json", complete=False, reason="SIGSEGV")
+    deadline, ship, sure = told(tmp_path)
+    assert deadline.startswith("Not proven.") and "130 ms" in deadline
+    assert ship == "Nothing yet: prove it first." and "SIGSEGV" in sure
+
+
+def test_a_failed_remedy_counts_against_the_setup_that_it_repeats(tmp_path):
+    setup(tmp_path, "stock", 130 * MS)
+    setup(tmp_path, "rt", 25 * MS)
+    for kernel, remedy in (("stock", None), ("rt", "the kernel rt")):
+        setup(tmp_path, kernel, 140 * MS, variant="trial")
+        for path in tmp_path.glob(f"{kernel}-trial-*/study.json"):
+            edit_json(path, subject="stock netio", stage="trial", remedy=remedy)
+    assert "do not ship" in told(tmp_path)[1]
+
+
+def test_programs_stand_in_for_each_other_only_if_they_have_the_same_tasks(tmp_path):
+    for name, worst_ns in {"blinker": MS, "motor": 130 * MS}.items():
+        setup(tmp_path, "rt", worst_ns, variant=name)
+        for path in tmp_path.glob(f"rt-{name}-*/run.json"):
+            edit_json(path, format=2, tasks={name: {"table": "cycles"}})
+    assert [one.parts[0].headline for one in answer.answers(Analysis(read_all([tmp_path])))] == ["Yes", "No"]
+
+
+def test_a_part_of_a_program_is_no_ground_to_ship_it():
+    stored = Path(__file__).with_name("format-2")
+    first, *others = (run.task for run in read_all([stored]))
+    (found,) = answer.answers(Analysis(read_all([stored])[:1]))
+    assert list(found.choice.left_out) == others and first not in others
+    assert any(sentence.startswith("Left out") for sentence in found.parts[0].sentences)
 
 
 def test_a_setup_that_is_proven_comes_before_a_faster_one_that_is_not(tmp_path):
@@ -108,8 +166,6 @@ def test_the_cause_needs_no_kernel_knowledge(traced):
 
 
 def test_one_cycle_has_one_time(traced):
-    from wcrt.diagnosis import explain
-
     (run,), (section,) = traced.runs, distributions.sections(traced)
     assert section.blocks[-1].rows[0][2] == cycles_sheet(run, explain(run)).rows[0][1] == "0.120000 s"
 

@@ -133,5 +133,20 @@ def test_overflows_are_exported_as_rows_and_labels_as_text(tmp_path):
     (tmp_path / "in.txt").write_text(text)
     assert wcrt("export", tmp_path / "in.txt", "--label==1+1", "-o", tmp_path / "a.csv").status == 0
     rows = pl.read_csv(tmp_path / "a.csv")
-    assert rows["kept"].to_list() == ["binned", "binned", "maximum", "counted"]
-    assert rows["duration_ns"][2:].to_list() == [900 * US, None] and set(rows["variant"]) == {"'=1+1"}
+    assert rows["kept"].to_list() == ["binned", "binned", "maximum", "at least"]
+    assert rows["duration_ns"][2:].to_list() == [900 * US, 6 * US] and set(rows["variant"]) == {"'=1+1"}
+
+
+def test_a_tables_own_columns_do_not_clash_with_the_labels(tmp_path):
+    run = make_run(tmp_path / "run", [US])
+    for path in (run / "run.json", run / "samples/cycles/000001.csv"):
+        path.write_text(path.read_text().replace("wake_ns", "run"))
+    assert wcrt("export", run, "-o", tmp_path / "a.csv").status == 0
+    assert pl.read_csv(tmp_path / "a.csv").select("run", "own_run").row(0) == ("run", US // 4)
+    assert "named twice" in refusal("export", run, run, "-o", tmp_path / "a.csv")
+
+
+def test_a_latex_table_says_when_its_runs_are_invalid(tmp_path):
+    (make_run(tmp_path / "run", [US, MS]) / "end.json").unlink()
+    wcrt("compare", tmp_path / "run", "-o", tmp_path / "a.tex")
+    assert "Invalid (run)" in (tmp_path / "a.tex").read_text()

@@ -109,16 +109,14 @@ def watch(
             ],
         }
     )
-    ours = (
-        sys.argv[1 : len(sys.argv) - len(command)]
-        if sys.argv[-len(command) :] == command
-        else ["watch", "--"]
-    )
+    ours = sys.argv[1:]
+    for word in reversed(command):
+        del ours[len(ours) - 1 - ours[::-1].index(word)]
     request = stages.Request(
         target,
         options,
         folder,
-        shlex.join(["wcrt", *ours, *concealed(command)]),
+        shlex.join(["wcrt", *(word for word in ours if word != "--"), "--", *concealed(command)]),
         overwrite=overwrite,
         kernels=kernel or (),
     )

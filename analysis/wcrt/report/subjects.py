@@ -32,8 +32,7 @@ def choose(runs: Sequence[TaskRun], wish: Wish) -> tuple[list[Subject], list[str
         runs = _picked(
             runs, "--workload", [wish.workload], lambda run: (run.manifest.workload, program_name(run))
         )
-    if wish.column:
-        runs = _with_column(runs, wish.column)
+    runs, lacking = _with_column(runs, wish.column) if wish.column else (runs, [])
     analysis = Analysis(runs, deadline_ns=wish.deadline_ns)
     groups = [group for measurement in analysis.ranked_measurements for group in measurement.groups]
     variants = {run: group.variant for group in groups for run in group.runs}
@@ -45,7 +44,7 @@ def choose(runs: Sequence[TaskRun], wish: Wish) -> tuple[list[Subject], list[str
     ]
     first, *others = (Measurement(some) for some in narrowed if some)
     found = list(_by_thread(analysis, first)) if wish.by_thread else [("", analysis, first)]
-    return found, [other.title for other in others]
+    return found, [*(other.title for other in others), *lacking]
 
 
 def remarks(subjects: Sequence[Subject]) -> Iterator[str]:
@@ -56,6 +55,9 @@ def remarks(subjects: Sequence[Subject]) -> Iterator[str]:
             yield f"Invalid: {finding.message}"
     if measurement.function_probes:
         yield "The times include the cost of function probes."
+        timings = (one for group in measurement.groups for one in functions.function_timings(group.runs))
+        if any(one.too_small for one in timings if one.name == measurement.runs[0].jobs.name):
+            yield "They are mostly that cost, and too small to trust."
 
 
 def _picked(
@@ -71,22 +73,29 @@ def _probed(run: TaskRun) -> list[str]:
     return [one.name for one in run.probe.functions if one.return_] if run.probe else []
 
 
-def _with_column(runs: Sequence[TaskRun], column: str) -> list[TaskRun]:
-    """Runs of other workloads need not have it."""
+def _with_column(runs: Sequence[TaskRun], column: str) -> tuple[list[TaskRun], list[str]]:
+    """Also names the variants that lack it. One that has it in only some of its runs is refused."""
     if probed := [run for run in runs if column in _probed(run) and run.task == run.tasks[0]]:
-        return [replace(run, jobs=_calls(run, column)) for run in probed]
-    found, refusals = [], []
-    for same in partition(
-        runs, lambda run: (run.manifest.workload, run.study and run.study.variant)
-    ).values():
+        return [replace(run, jobs=_calls(run, column)) for run in probed], []
+    found: dict[TaskRun, TaskRun] = {}
+    refusals: dict[TaskRun, WcrtError] = {}
+    for run in runs:
         try:
-            found += [showing(run, column) for run in same]
+            found[run] = showing(run, column)
         except WcrtError as error:
-            refusals.append(str(error))
+            refusals[run] = error
     if not found:
-        names = unique(name for run in runs for name in _probed(run))
-        raise WcrtError(", ".join([refusals[0], *names]))
-    return found
+        raise WcrtError(
+            ", ".join([str(refusals[runs[0]]), *unique(name for run in runs for name in _probed(run))])
+        )
+    having = {_variant(run) for run in found}
+    if partly := [error for run, error in refusals.items() if _variant(run) in having]:
+        raise partly[0]
+    return list(found.values()), unique(f"{_variant(run)}, which has no {column}" for run in refusals)
+
+
+def _variant(run: TaskRun) -> str:
+    return ((run.study and run.study.variant) or run.manifest.workload) + f" ({run.task})" * run.has_siblings
 
 
 def _calls(run: TaskRun, function: str) -> Table:

@@ -157,10 +157,16 @@ class Analysis:
 
 
 def _setups(runs: Sequence[TaskRun], *, with_cures: bool) -> list[TaskRun]:
-    """Without the remedies that fresh runs did not confirm. Those are shown only among the remedies."""
+    """Without the remedies that fresh runs did not confirm, unless they repeat one of the study's setups."""
     proofs = prove(runs)
     cures = {(proof.runs[0].path.parent, proof.cure) for proof in proofs if proof.cure and with_cures}
-    tried = {run for proof in proofs for run in proof.runs if run.study and run.study.remedy}
+    planned = {(run.path.parent, run.conditions) for run in runs if not (run.study and run.study.stage)}
+    tried = {
+        run
+        for proof in proofs
+        for run in proof.runs
+        if run.study and run.study.remedy and (run.path.parent, run.conditions) not in planned
+    }
     return [
         run for run in runs if run not in tried or (run.path.parent, run.study and run.study.remedy) in cures
     ]

@@ -28,6 +28,10 @@ _BOUND = (
 _OFF_GRID = "The calls did not keep to the period, so the estimated times prove nothing."
 
 
+class _Shortfall(str):
+    """An obstacle that says only how much was measured, or where."""
+
+
 class Result(StrEnum):
     MET = "met"
     MISSED = "missed"
@@ -59,6 +63,11 @@ class Verdict:
     bursts: Bursts | None
     obstacles: tuple[str, ...]
     """What keeps the runs from showing that the deadline is met."""
+
+    @property
+    def flaws(self) -> list[str]:
+        """The obstacles that more of the same runs, on a real board, would not remove."""
+        return [one for one in self.obstacles if not isinstance(one, _Shortfall)]
 
     @property
     def margin_ns(self) -> int | None:
@@ -126,7 +135,7 @@ def _missed_elsewhere(runs: Sequence[TaskRun]) -> Iterator[MissedTable]:
 def _obstacles(run: TaskRun, deadline_ns: int) -> Iterator[str]:
     """What one run may have left unseen."""
     if run.emulated:
-        yield "Its time is emulated, and only a real board can show that a deadline is met."
+        yield _Shortfall("Its time is emulated, and only a real board can show that a deadline is met.")
     yield from (one.message for one in findings(run, from_the_trace=False) if bars_met(one))
     if run.account and run.account.unended_ns > deadline_ns:
         yield (
@@ -156,12 +165,14 @@ def _too_little(
     elif not missed.exact or (found.samples is None and not samples):
         yield "The source does not tell how many samples there were, or how long the worst took."
     elif samples < _samples_needed(miss_rate):
-        yield f"{samples:,} samples are too few to show a miss rate under {odds(miss_rate)}."
+        yield _Shortfall(f"{samples:,} samples are too few to show a miss rate under {odds(miss_rate)}.")
     least = f"rare stalls need at least {format_duration(SHORTEST_RUN_NS)} to show"
     if length_ns is None:
-        yield f"It does not say how long it ran, and {least}. For another tool's file, pass --length."
+        yield _Shortfall(
+            f"It does not say how long it ran, and {least}. For another tool's file, pass --length."
+        )
     elif length_ns < SHORTEST_RUN_NS:
-        yield f"It lasted {format_duration(length_ns)}; {least}."
+        yield _Shortfall(f"It lasted {format_duration(length_ns)}; {least}.")
 
 
 def overall(results: Iterable[Result]) -> Result:

@@ -33,11 +33,14 @@ def write(path: Path, tables: dict[str, Any], remarks: Sequence[str] = ()) -> No
     write_atomically(path, (_MARK + heading + tomli_w.dumps(tables)).encode())
 
 
-def keep(folder: Path, study: Study, command: str, runs: Sequence[TaskRun]) -> None:
+def keep(folder: Path, study: Study, command: str, runs: Sequence[TaskRun] = ()) -> None:
     """What repeats a study. It is shared with the runs, so it holds no private arguments."""
     tables = study.model_dump(by_alias=True, exclude_defaults=True)
     for table, workload in zip(tables["workloads"], study.workloads, strict=True):
-        files = {Path(file).name: os.path.relpath(file, folder) for file in workload.copies}
+        files = {
+            Path(file).name: os.path.relpath(Path(file).parent.resolve() / Path(file).name, folder.resolve())
+            for file in workload.copies
+        }
         if files:
             table["copy"] = list(files.values())
         if workload.brings_its_script:
@@ -54,5 +57,5 @@ def keep(folder: Path, study: Study, command: str, runs: Sequence[TaskRun]) -> N
         if (host := run.manifest.host)
     )
     on_board = ", ".join(unique(run.manifest.version for run in runs))
-    made = f"By wcrt {version('wcrt')}, with {on_board} on the board: {command}"
+    made = f"By wcrt {version('wcrt')}{f', with {on_board} on the board' * bool(runs)}: {command}"
     write(folder / NAME, tables, [made, *unique(kernels)])

@@ -95,12 +95,14 @@ def run_study(study: Study, request: Request) -> Analysis:
     report.check_output(page, overwrite=request.overwrite)
     replica.check_replaceable(request.folder / replica.NAME)
     bench, jobs = _announced(study, request, measures=True)
+    study = _as_requested(study, request)
     target, say = bench.target, bench.display.say
     with (
         open_store(request.folder, bench.store.record, target.cpus) as store,
         target.held(),
     ):
         bench = replace(bench, store=store)
+        replica.keep(request.folder, study, request.command)
         began_ns = time.monotonic_ns()
         measured = bench.measure(jobs)
         if study.is_sequential:
@@ -115,6 +117,21 @@ def run_study(study: Study, request: Request) -> Analysis:
             terminal.print_summary(analysis)
         say(f"Report: {page}")
     return analysis
+
+
+def _as_requested(study: Study, request: Request) -> Study:
+    """With what the command line changed, so that the file alone repeats it."""
+    workloads = [
+        one.model_copy(update={"options": one.options | one.quick, "emulator": one.emulator | one.quick})
+        for one in study.workloads
+    ]
+    return study.model_copy(
+        update={
+            "remedies": _tries_remedies(study, request),
+            "kernels": [name for name in request.kernels if "=" not in name] or study.kernels,
+            "workloads": workloads if request.quick else study.workloads,
+        }
+    )
 
 
 def _tries_remedies(study: Study, request: Request) -> bool:

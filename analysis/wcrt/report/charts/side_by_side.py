@@ -1,6 +1,6 @@
 """The charts that set a measurement's groups side by side."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -70,14 +70,18 @@ def _batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
     return [items[at : at + size] for at in range(0, len(items), size)]
 
 
-def extremes(measurement: Measurement, most: int) -> Measurement:
+def extremes(measurement: Measurement, most: int, chosen: Collection[Group] = ()) -> Measurement:
     """Of more groups than can be drawn, the best and the worst, with the other kernels' of their variants."""
     if len(measurement.groups) <= most:
         return measurement
     best, *others = sorted(measurement.groups, key=lambda group: group.distribution.max_at_least_ns or 0)
-    variants = unique(group.variant for group in (others[-1], best, *reversed(others)))
+    variants = unique(
+        group.variant
+        for group in (others[-1], *chosen, best, *reversed(others))
+        if group in measurement.groups
+    )
     ranks = {variant: rank for rank, variant in enumerate(variants)}
-    kept = {others[-1], *sorted(measurement.groups, key=lambda group: ranks[group.variant])[:most]}
+    kept = {others[-1], *chosen, *sorted(measurement.groups, key=lambda group: ranks[group.variant])[:most]}
     return Measurement(tuple(group for group in measurement.groups if group in kept))
 
 

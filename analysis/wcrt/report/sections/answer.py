@@ -19,7 +19,9 @@ def sections(analysis: Analysis) -> Iterator[Section]:
     deciding = {one.choice.worst.groups[0] for one in found}
     figures = []
     for whole in (one for one in analysis.measurements if deciding & set(one.groups)):
-        drawn = side_by_side.extremes(whole, _MOST_DRAWN)
+        drawn = side_by_side.extremes(
+            whole, _MOST_DRAWN, [group for one in found for group in one.choice.first.tasks]
+        )
         chart = side_by_side.histograms(analysis, drawn, titled=len(found) > 1)
         figures.append(Figure(chart, " ".join([_CAPTION, *wording.drawn_of(drawn, whole)]), whole.emulated))
     doubts = [

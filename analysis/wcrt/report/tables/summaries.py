@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wcrt.model.distribution import Distribution
-from wcrt.model.group import Group, Measurement, program_name
+from wcrt.model.group import Group, Measurement, program_name, unique
 from wcrt.model.run import TaskRun
 from wcrt.model.units import format_duration
 from wcrt.report import selection
 from wcrt.report.tables import formats, remedy_trials
 from wcrt.report.tables.sheet import AtLeast, Cell, Sheet, percentile, worst
 from wcrt.report.text.wording import interval
+from wcrt.stats import validity
 from wcrt.stats.analysis import Analysis
 from wcrt.stats.differences import Difference
 from wcrt.stats.figures import Misses, deferred
@@ -79,7 +80,7 @@ def all_figures(analysis: Analysis) -> Sheet:
         "Verdict",
         "Time",
         "Findings",
-        *("Kernel", "Workload", "Engine", "Task"),
+        *("Kernel", "Workload", "Engine", "Task", "Tuning"),
     )
     rows = [
         [
@@ -91,6 +92,7 @@ def all_figures(analysis: Analysis) -> Sheet:
                 finding.message for finding, runs in analysis.findings.items() if set(runs) & set(group.runs)
             ),
             *(group.runs[0].kernel, program_name(group.runs[0]), group.runs[0].engine, group.runs[0].task),
+            (study.tuning or "") if (study := group.runs[0].study) else "",
         ]
         for measurement in analysis.measurements
         for group in measurement.groups
@@ -231,5 +233,11 @@ def latex(analysis: Analysis) -> str:
         whole = figures(analysis, measurement)
         kept = [at for at, name in enumerate(whole.columns) if name != "Worst of each repeat"]
         rows = [[row[at] for at in kept] for row in whole.rows]
-        tables.append(replace(whole, columns=[whole.columns[at] for at in kept], rows=rows))
+        flaws = [
+            f"Invalid ({group.label}): {flaw.message}"
+            for group in measurement.groups
+            for flaw in unique(flaw for run in group.runs for flaw in validity.invalidating(run))
+        ]
+        columns, note = [whole.columns[at] for at in kept], " ".join([whole.note, *flaws]).strip()
+        tables.append(replace(whole, columns=columns, rows=rows, note=note))
     return "\n".join(str(formats.latex(table)) for table in tables)

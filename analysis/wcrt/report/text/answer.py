@@ -39,7 +39,7 @@ def answers(analysis: Analysis) -> list[Answer]:
         Answer(
             choice,
             " ".join(filter(None, (choice.program, marked_title(analysis, choice.emulated, "").strip()))),
-            [_deadline(analysis, choice), _what_to_ship(analysis, choice), _how_sure(analysis, choice)],
+            [_deadline(analysis, choice), _what_to_ship(choice), _how_sure(choice)],
         )
         for choice in choices(analysis)
     ]
@@ -76,29 +76,29 @@ def _some(setups: Sequence[Setup]) -> str:
 
 
 def _deadline(analysis: Analysis, choice: Choice) -> Part:
-    first, several = choice.first, len(choice.setups) > 1
+    first, several = choice.first, len(choice.setups) + len(choice.partial) > 1
     is_best = several and not choice.unranked
+    clean = "Not proven, but the best setup never missed" if is_best else "Not proven, but it never missed"
+    among = "No, with any setup" + " that was fully tried" * bool(choice.partial)
     headline = {
-        Result.MET: "Yes, with the setup to ship" if is_best else "Yes",
-        Result.INCONCLUSIVE: "Not proven, but the best setup never missed"
-        if is_best
-        else "Not proven, but it never missed",
-        Result.MISSED: "No, with any setup" if is_best else "No, not with every setup" if several else "No",
+        Result.MET: "Yes, with the best setup" if is_best else "Yes",
+        Result.INCONCLUSIVE: "Not proven" if first.doubts else clean,
+        Result.MISSED: among if is_best else "No, not with every setup" if several else "No",
         None: "No deadline was given",
     }[first.result]
-    verdict = analysis.verdicts.get(first.groups[0])
-    if verdict and first.result is Result.INCONCLUSIVE and (verdict.margin_ns or 0) <= 0:
-        headline = "Not proven"
     tasks = [group for group in first.tasks if group in analysis.verdicts] or first.tasks
     sentences = [_margin(group, analysis.verdicts.get(group)) for group in tasks[:_MOST_TASKS]]
     if several:
         sentences[0] = f"With {name(first)}, {sentences[0][0].lower()}{sentences[0][1:]}"
     if more := len(tasks[_MOST_TASKS:]):
-        sentences.append(f"{counted(more, 'more task')} fared no worse.")
-    if free := [group.runs[0].task for group in first.tasks if group not in tasks]:
-        named = listed(free) if len(free) <= _MOST_TASKS else f"{len(free)} tasks"
-        sentences.append(f"No deadline: {named}.")
-    sentences += _the_others(choice) if is_best else ()
+        sentences.append(f"{counted(more, 'less urgent task is', 'less urgent tasks are')} listed below.")
+    unjudged = [group.runs[0].task for group in first.tasks if group not in tasks]
+    for why, names in (("No deadline", unjudged), ("Left out", choice.left_out)):
+        if names:
+            sentences.append(
+                f"{why}: {listed(names) if len(names) <= _MOST_TASKS else f'{len(names)} tasks'}."
+            )
+    sentences += _the_others(choice) if several else ()
     sentences += [ONLY_WAKE_UP] * (tasks[0].measures == WAKE_UP)
     return Part("Does it meet its deadline?", headline, sentences, first.result)
 
@@ -122,73 +122,79 @@ def _margin(group: Group, verdict: Verdict | None) -> str:
 
 
 def _the_others(choice: Choice) -> Iterator[str]:
-    missed = sum(setup.result is Result.MISSED for setup in choice.setups)
-    last = max(choice.setups, key=lambda setup: setup.urgency)
-    count = f"{missed} of the {len(choice.setups)} setups missed. " if 0 < missed < len(choice.setups) else ""
-    worst = f"The worst seen was {worst_case(last.groups[0].distribution)}, with {name(last)}."
-    if told := (count + worst * (last is not choice.first)).strip():
-        yield told
+    setups, worst = [*choice.setups, *choice.partial], choice.worst
+    if 0 < (missed := sum(setup.result is Result.MISSED for setup in setups)) < len(setups):
+        yield f"{missed} of the {len(setups)} setups missed."
+    if worst is not choice.first:
+        group = worst.groups[0]
+        yield f"The worst {group.measures} seen was {worst_case(group.distribution)}, with {name(worst)}."
 
 
-def _what_to_ship(analysis: Analysis, choice: Choice) -> Part:
-    first, question = choice.first, "What to ship?"
+def _what_to_ship(choice: Choice) -> Part:
+    first, question, several = choice.first, "What to ship?", len(choice.setups) > 1
     if choice.unranked:
         return Part(question, "No choice can be made", [choice.unranked])
-    kernel = "PREEMPT_RT" if "PREEMPT_RT" in first.groups[0].runs[0].manifest.host.version else ""
-    what = name(first) if first.kernel or len(choice.setups) > 1 else "it as it was measured"
-    about = [f"{first.kernel} is a real-time kernel ({kernel})."] * bool(first.kernel and kernel)
-    about += ["No other kernel or change was tried."] * (len(choice.setups) == 1)
+    is_real_time = "PREEMPT_RT" in first.groups[0].runs[0].manifest.host.version
+    what = name(first) if first.kernel or several else "it as it was measured"
+    about = [f"{first.kernel} is a real-time kernel (PREEMPT_RT)."] * bool(first.kernel and is_real_time)
+    untried = ["No other kernel or change was tried."] * (not several and not choice.partial)
+    if hopes := [one for one in choice.partial if one.result is not Result.MISSED and not one.doubts]:
+        untried.append(f"Worth a study under every load and with every task: {_some(hopes)}.")
+    if first.result is Result.MISSED:
+        least = [f"The least bad was {what}."] * several
+        cure = "Mend the cause, or let wcrt tune look for a cure."
+        return Part(question, "Nothing yet: do not ship", [*least, *untried, cure], first.result)
+    if first.result is None:
+        lowest = f"The lowest worst case: {what}" if several else "Nothing to choose from"
+        return Part(question, lowest, [*about, *untried, "To learn whether that is enough, pass --deadline."])
+    if first.doubts:
+        return Part(question, "Nothing yet: prove it first", untried, first.result)
+    best = [f"The best so far is {what}.", *about] * several
+    if choice.left_out or first.groups[0].measures == WAKE_UP:
+        return Part(question, "Nothing yet: judge the whole program", [*best, *untried], Result.INCONCLUSIVE)
     if first.result is Result.MET:
         also = [setup for setup in choice.setups[1:] if setup.result is Result.MET]
         others = [f"The deadline was also met with {_some(also)}."] if also else []
-        return Part(question, f"Ship {what}", [*about, *others], first.result)
-    if first.result is Result.MISSED:
-        least = [f"The least bad was {what}."] * (len(choice.setups) > 1)
-        cure = "Mend the cause below, or let wcrt tune look for a cure."
-        return Part(
-            question, "Nothing yet: do not ship", [*least, *about[-1:] * (not least), cure], first.result
-        )
-    if first.result is None:
-        lowest = f"The lowest worst case: {what}" if len(choice.setups) > 1 else "Nothing to choose from"
-        return Part(question, lowest, [*about, "To learn whether that is enough, pass --deadline."])
-    best = [f"The best so far is {what}."] * (len(choice.setups) > 1)
-    if choice.emulated and best:
-        return Part(question, f"{what}, if a real Pi confirms it", about, first.result)
-    return Part(question, "Nothing yet: prove it first", [*best, *about], first.result)
+        return Part(question, f"Ship {what}", [*about, *others, *untried], first.result)
+    if choice.emulated and several:
+        return Part(question, f"{what}, if a real Pi confirms it", [*about, *untried], first.result)
+    return Part(question, "Nothing yet: prove it first", [*best, *untried], first.result)
 
 
-def _how_sure(analysis: Analysis, choice: Choice) -> Part:
+def _how_sure(choice: Choice) -> Part:
     first = choice.first
-    verdicts = [analysis.verdicts[group] for group in first.groups if group in analysis.verdicts]
-    verdict = next((one for one in verdicts if one.result is first.result), None)
-    sentences = [] if choice.unranked else list(_standing(choice))
-    if choice.emulated:
-        headline = "Emulated: confirm it on a real Pi"
-        sentences.insert(0, "These are not a Pi's times.")
-    elif verdict is None:
-        headline = "It is the worst that was seen, not a bound"
+    verdict = first.verdicts[0] if first.verdicts else None
+    if verdict is None:
+        headline, sentences = "It is the worst that was seen, not a bound", first.doubts[:2]
     elif verdict.result is Result.MISSED:
-        headline = "Certain: it was seen to miss"
-        sentences.insert(0, verdict_headline(verdict, first.groups[0].measures))
+        headline = (
+            "It was seen to miss, but some runs are in doubt"
+            if first.doubts
+            else "Certain: it was seen to miss"
+        )
+        sentences = [verdict_headline(verdict, first.groups[0].measures), *first.doubts[:1]]
     elif verdict.result is Result.MET:
-        least = min(verdicts, key=lambda one: one.samples or 0)
+        least = min(first.verdicts, key=lambda one: one.samples or 0)
         headline = f"95% confident that under {odds(least.miss_rate_bound or least.miss_rate)} cycles miss"
         length = format_duration(least.length_ns or 0)
-        seen = f"No miss in {counted(least.samples or 0, 'cycle')} over {length}."
-        sentences.insert(
-            0, f"{seen} Misses that come in clusters, or under another load, may be more frequent."
-        )
+        sentences = [
+            f"No miss in {counted(least.samples or 0, 'cycle')} over {length}.",
+            "Misses that come in clusters, or under another load, may be more frequent.",
+        ]
     else:
         headline = "Not sure: it needs more evidence"
-        sentences[:0] = verdict.obstacles[:2]
-    return Part("How sure is that?", headline, sentences)
+        sentences = first.doubts[:2] or list(verdict.obstacles[:2]) * (not choice.emulated)
+    if choice.emulated:
+        headline, sentences = "Emulated: confirm it on a real Pi", ["These are not a Pi's times.", *sentences]
+    is_compared = not (choice.unranked or first.doubts)
+    return Part("How sure is that?", headline, [*sentences, *(_standing(choice) if is_compared else ())])
 
 
 def _standing(choice: Choice) -> Iterator[str]:
     others = choice.others
     if clear := others.get(Outcome.BETTER):
         whom = "every other setup" if len(clear) == len(choice.setups) - 1 > 1 else _some(clear)
-        yield f"The best setup is clearly faster than {whom}, at 95% confidence."
+        yield f"The best setup is clearly better than {whom}, at 95% confidence."
     if alike := others.get(Outcome.CANNOT_TELL):
         yield f"The runs cannot tell {'it' if clear else 'the best setup'} from {_some(alike)}."
     if faster := others.get(Outcome.WORSE):

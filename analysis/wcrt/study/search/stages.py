@@ -11,10 +11,12 @@ from wcrt.changes.loads import Load, draws, kinds_to_draw
 from wcrt.diagnosis import can_explain, explain, story
 from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.errors import WcrtError
+from wcrt.model.group import unique
 from wcrt.model.run import EMULATED, TaskRun
 from wcrt.model.units import SECOND, counted, format_duration
+from wcrt.readers import read_tasks
 from wcrt.report.section import Section
-from wcrt.report.text import wording
+from wcrt.report.text import terminal, wording
 from wcrt.report.text.explanation import main_call_chain
 from wcrt.stats.analysis import Analysis
 from wcrt.study import replica
@@ -24,7 +26,7 @@ from wcrt.study.search import replay, settings
 from wcrt.study.search.hunt import hunt
 from wcrt.study.search.journal import Journal
 from wcrt.study.search.lab import Lab
-from wcrt.study.search.tune import Tuner
+from wcrt.study.search.tune import Tuner, misses
 from wcrt.study.stages import Bench, Request, prepare
 from wcrt.study.store import open_store
 from wcrt.targets import asking
@@ -83,26 +85,27 @@ class _Search:
     def worst(self, runs: Sequence[TaskRun]) -> TaskRun:
         return max(runs, key=self.lab.urgency)
 
+    def misses_on_the_way(self, setup: Job, confirmed: Sequence[TaskRun]) -> list[TaskRun]:
+        """If the fresh runs did not miss and a run of the search did, the report must count it."""
+        seen = [run for (label, _), run in self.lab.worst_seen.items() if label == setup.label]
+        missed = [] if any(map(misses, confirmed)) else unique(run.path for run in seen if misses(run))
+        return [run for path in missed for run in read_tasks(path)]
+
     def finish(self, runs: Sequence[TaskRun], lines: Sequence[str], files: Sequence[str]) -> None:
         folder = self.request.folder
         self.bench.store.restate(self.bench.planned, trials_may_follow=False)
         analysis = Analysis(list(dict.fromkeys(runs)), command=self.request.command)
 
         def sections(found: Analysis) -> Iterator[Section]:
-            yield Section(
-                "The search",
-                [*lines, *(f"A run failed: {one}" for one in failures)],
-                [*lines[:1], *(line for line in lines if line.startswith(("Kept", _STILL_WORSE)))],
-                leads=True,
-            )
+            failed = [f"A run failed: {one}" for one in failures]
+            news = [line for line in lines if line.startswith(("Kept", _STILL_WORSE))]
+            yield Section("The search", [*lines, *failed], [*failed[:1], lines[0], *news], leads=True)
             yield from builtin.sections(found)
 
         failures = list(dict.fromkeys(self.lab.journal.refused.values()))
         report.write(analysis, folder / "report.html", sections, overwrite=True)
-        self.lab.say("")
-        for finding in analysis.findings:
-            if finding.severity == "invalid":
-                self.lab.say(f"invalid: {finding.message}")
+        replica.keep(folder, self.study, self.request.command, analysis.runs)
+        terminal.print_summary(analysis)
         if failures:
             self.lab.say("Some runs failed, which may matter more than any figure below:")
         for failure in (
@@ -118,7 +121,8 @@ class _Search:
 def _searching(kind: str, study: Study, request: Request, limits: Limits) -> Iterator[_Search]:
     folder = request.folder
     report.check_output(folder / "report.html", overwrite=request.overwrite)
-    replica.check_replaceable(folder / "hunted.toml")
+    for name in (replica.NAME, "hunted.toml"):
+        replica.check_replaceable(folder / name)
     if kind == "tune":
         replica.check_replaceable(folder / "tuned.toml")
         settings.check_replaceable(folder / "settings")
@@ -213,7 +217,7 @@ def run_hunt(study: Study, request: Request, limits: Limits) -> None:
             *_outlier(search, setup, worst),
             *_caveats(worst),
         ]
-        search.finish([*loaded, *idle], lines, ["hunted.toml"])
+        search.finish([*loaded, *idle, *search.misses_on_the_way(setup, loaded)], lines, ["hunted.toml"])
 
 
 def run_tune(study: Study, request: Request, limits: Limits) -> None:
@@ -240,7 +244,8 @@ def run_tune(study: Study, request: Request, limits: Limits) -> None:
         lines += ["The budget ended before all was tried: give it more, and resume."] * tuner.is_cut_short
         lines += [*_in_the_code(worst), *_caveats(worst)]
         settings.write(request.folder / "settings", tuned, tuner.kept, search.cpus, lines)
-        search.finish([*before, *after], lines, ["settings/", "hunted.toml", *["tuned.toml"] * bool(after)])
+        runs = [*before, *after, *search.misses_on_the_way(tuned, after or before)]
+        search.finish(runs, lines, ["settings/", "hunted.toml", *["tuned.toml"] * bool(after)])
 
 
 def _gain(

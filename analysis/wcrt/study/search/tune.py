@@ -157,13 +157,14 @@ class Tuner:
         return None
 
 
-def _starts_to_miss(before: dict[str, list[TaskRun]], after: dict[str, list[TaskRun]]) -> str:
-    def misses(runs: Sequence[TaskRun]) -> bool:
-        return any(run.deadline_ns and worst_ns(run) > run.deadline_ns for run in runs)
+def misses(run: TaskRun) -> bool:
+    return worst_ns(run) > (run.deadline_ns or math.inf)
 
+
+def _starts_to_miss(before: dict[str, list[TaskRun]], after: dict[str, list[TaskRun]]) -> str:
     for task, runs in before.items():
         if task not in after:
             return f"the task {task} is gone"
-        if misses(after[task]) and not misses(runs):
+        if any(map(misses, after[task])) and not any(map(misses, runs)):
             return f"the task {task} starts to miss its deadline"
     return ""
