@@ -20,7 +20,7 @@ _WORST = re.compile(r"Worst [^:]*: \S+ in \d+ samples")
 # Rough costs, for the estimate alone.
 _REBOOT_NS = 40 * SECOND
 _AROUND_A_RUN_NS = 10 * SECOND
-_EMULATED_RUN_NS = 40 * SECOND
+_EMULATED_RUN_NS = 15 * SECOND
 
 
 class _Console(Console):

@@ -110,7 +110,8 @@ def run_study(study: Study, request: Request) -> Analysis:
         if _tries_remedies(study, request):
             measured += _try_remedies(bench, measured)
         store.restate(bench.planned, trials_may_follow=False)
-        analysis = Analysis([run for _, run in measured], command=request.command)
+        runs = [replace(run, found_in=request.folder / "runs") for _, run in measured]
+        analysis = Analysis(runs, command=request.command)
         replica.keep(request.folder, study, request.command, analysis.runs)
         report.write(analysis, page, builtin.sections, overwrite=True)
         with suppress(OSError, SystemExit):  # Rich's answer to a closed pipe
