@@ -22,7 +22,7 @@ from board_side import TOP, emulated_board
 import tomli_w
 from measuring import WCRT, Scorecard
 
-from wcrt.diagnosis import explain
+from wcrt.diagnosis import explain, story
 from wcrt.diagnosis.explanation import worst_ns
 from wcrt.model.run import TaskRun
 from wcrt.model.units import US, format_duration
@@ -67,6 +67,8 @@ class Cure:
     draw: Sequence[str] = ("none",)
     kernel: str = "rt"
     cpus: int = 1
+    told: str = ""
+    """A pattern for the part of those causes that must vanish."""
 
 
 WEAKNESSES = {"appends": ("disk", "disk"), "locks": ("backup", "lock"), "dumps": ("status", "signal")}
@@ -75,7 +77,9 @@ CURES = {
     "kernel": Cure([weak()], ["the kernel rt|on rt"], ["wake_up"], ["memory"], kernel="stock"),
     "isolation": Cure([weak()], ["isolated"], ["preempted"], ["hog"], cpus=4),
     "thread": Cure([weak("meek", "filter")], ["control at priority"], ["preempted"]),
-    "interrupt": Cure([weak("asks", "filter")], ["the interrupt virtio"], ["network", "device"]),
+    "interrupt": Cure(
+        [weak("asks", "filter")], ["the interrupt virtio"], ["network", "device"], told="irq/.* ready to run"
+    ),
     "writeback": Cure([weak("saves", duration="1300ms")], ["early writeback"], ["disk"]),
     "remedy": Cure([netio("inline")], ["writer thread|io_uring"], ["disk", "lock"], ["disk"]),
     "variant": Cure([weak("spikes"), weak()], ["the variant"], ["own_cpu"]),
@@ -131,9 +135,21 @@ def hunt_weakness(weakness: str, folder: Path) -> tuple[bool, str]:
     return kind in load and named == cause, f"{format_duration(worst_ns(worst))} under {load}: {named}"
 
 
-def added_ns(runs: Sequence[TaskRun], names: Sequence[str]) -> float:
-    """The most that those causes added to any of the worst cycles."""
-    return max((one.worst_ns for run in runs for one in explain(run).causes if one.name in names), default=0)
+def added_ns(runs: Sequence[TaskRun], cure: Cure) -> float:
+    """The most that its causes added to any of the worst cycles."""
+    return max(
+        sum(
+            max(
+                0,
+                sum(one.duration_ns for one in slices if re.search(cure.told, story.tell(one)))
+                - found.typical_ns[rule],
+            )
+            for rule, slices in cycle.by_rule.items()
+            if rule.name in cure.causes
+        )
+        for found in map(explain, runs)
+        for cycle in found.cycles
+    )
 
 
 def tune(cure: Cure, folder: Path) -> tuple[bool, str]:
@@ -151,7 +167,7 @@ def tune(cure: Cure, folder: Path) -> tuple[bool, str]:
         return not (kept or cure.kept), kept or "no change"
     sides = [fresh_runs(folder, name) for name in ("hunted", "tuned")]
     worst = [format_duration(max(map(worst_ns, runs))) for runs in sides]
-    before, after = (added_ns(runs, cure.causes) for runs in sides)
+    before, after = (added_ns(runs, cure) for runs in sides)
     is_right = all(re.search(change, kept) for change in cure.kept) and after < VANISHED * before
     cause = " to ".join(map(format_duration, (before, after)))
     return is_right, f"{kept}: {' to '.join(worst)}; the cause, {cause}"

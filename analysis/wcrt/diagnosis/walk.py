@@ -203,7 +203,11 @@ def _blocked(scene: Scene, stretch: Stretch, piece: Slice) -> Iterator[Slice]:
         blocked = replace(blocked, instrument=waker.name)
     from_ns = min(max(_on_the_job_from(scene, waker, waking.time_ns), piece.start_ns), piece.end_ns)
     if from_ns > piece.start_ns:
-        waits = (*piece.waits, replace(wait, waker=None if _is_errand_runner(waker) else waker))
+        served = waker.name.partition("-")[2] if waker.name.startswith("irq/") else wait.interrupt
+        waits = (
+            *piece.waits,
+            replace(wait, waker=None, interrupt=served) if _is_errand_runner(waker) else wait,
+        )
         yield replace(blocked, end_ns=from_ns, waits=waits)
     yield from walk(scene, replace(blocked, start_ns=from_ns, thread=waker, note=""))
 
