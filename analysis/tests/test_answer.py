@@ -42,9 +42,13 @@ def test_met(tmp_path):
     setup(tmp_path, "rt", 25 * MS)
     deadline, ship, sure = told(tmp_path)
     assert deadline.startswith("Yes") and "a margin of 75 ms (75%)" in deadline
-    assert "1 of the 2 setups missed. The worst response time seen was 130 ms" in deadline
+    assert "1 of the 2 setups missed. The worst setup, netio on stock, took 130 ms" in deadline
     assert ship.startswith("Ship netio on rt.")
-    assert "under 1 in 3,004 cycles" in sure and "clearly better than netio on stock" in sure
+    assert (
+        "under 1 in 3,004 cycles" in sure
+        and "one miss in 5.01 min" in sure
+        and "clearly shorter than with netio on stock" in sure
+    )
 
 
 def test_missed(tmp_path):
@@ -128,7 +132,7 @@ def test_a_part_of_a_program_is_no_ground_to_ship_it():
     first, *others = (run.task for run in read_all([stored]))
     (found,) = answer.answers(Analysis(read_all([stored])[:1]))
     assert list(found.choice.left_out) == others and first not in others
-    assert any(sentence.startswith("Left out") for sentence in found.parts[0].sentences)
+    assert any(sentence.startswith("This leaves out") for sentence in found.parts[0].sentences)
 
 
 def test_a_setup_that_is_proven_comes_before_a_faster_one_that_is_not(tmp_path):

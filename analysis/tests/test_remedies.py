@@ -80,7 +80,7 @@ def test_the_controls_count_in_the_headline_and_the_cure_is_among_the_setups(tri
     assert (len(unchanged.runs), cured.variant, len(cured.runs)) == (11, "netio with good", 10)
     assert unchanged.distribution.max_ns > 40 * MS and cured in analysis.verdicts
     (answer,) = answers(analysis)
-    assert f"seen was {format_duration(unchanged.distribution.max_ns)}" in answer.parts[0].sentences[-1]
+    assert f"took {format_duration(unchanged.distribution.max_ns)}" in answer.parts[0].sentences[-1]
     assert "netio with good on stock" in answer.parts[1].sentences[0]
     assert "remedy" in [one.what for one in differences(analysis.measurements[0])]
     assert page.subtitle(analysis).endswith("36 runs")

@@ -15,6 +15,7 @@ from wcrt.stats.verdict import Result, Verdict, overall
 
 _LOAD_WORDS = re.compile(r", load \S+( at \d+%)?|\bload(-duty)?=\S+")
 _OF_THE_MEASURING = re.compile(r"(--)?(load[\w-]*|probes?|event|trace|spool|cycles|runs|duration)(=|$)")
+_ASIDE = "These runs time wake-ups or carry function probes, so they choose nothing."
 _BEST_FIRST = (Result.MET, Result.INCONCLUSIVE, None, Result.MISSED)
 
 
@@ -98,7 +99,8 @@ def choices(analysis: Analysis) -> list[Choice]:
     candidates = [group for group in unique([*ranked, *analysis.decisive_groups]) if not group.is_baseline]
     found = [_choice(analysis, groups) for groups in _programs(candidates)]
     main = [one for one in found if one.first.groups[0] in ranked and one.first.groups[0].measures != WAKE_UP]
-    return [one for one in found if one in main or not main or one.worst.result is Result.MISSED]
+    aside = [one for one in found if main and one not in main and one.worst.result is Result.MISSED]
+    return [*(main or found), *(replace(one, setups=one.setups[::-1], unranked=_ASIDE) for one in aside)]
 
 
 def _task(run: TaskRun) -> str:

@@ -9,7 +9,7 @@ from wcrt.report.text import wording
 from wcrt.report.text.answer import answers
 from wcrt.stats.analysis import Analysis
 
-_CAPTION = "How many cycles took each time. Further left is better, and a single slow cycle is a visible bar."
+_CAPTION = "A bar counts the cycles that took that long, so further left is better. Overlaps mix colours."
 _MOST_DRAWN = 12
 
 

@@ -79,7 +79,7 @@ def _deadline(analysis: Analysis, choice: Choice) -> Part:
     first, several = choice.first, len(choice.setups) + len(choice.partial) > 1
     is_best = several and not choice.unranked
     clean = "Not proven, but the best setup never missed" if is_best else "Not proven, but it never missed"
-    among = "No, with any setup" + " that was fully tried" * bool(choice.partial)
+    among = f"No: every setup{' that was fully tried' * bool(choice.partial)} missed"
     headline = {
         Result.MET: "Yes, with the best setup" if is_best else "Yes",
         Result.INCONCLUSIVE: "Not proven" if first.doubts else clean,
@@ -93,10 +93,10 @@ def _deadline(analysis: Analysis, choice: Choice) -> Part:
     if more := len(tasks[_MOST_TASKS:]):
         sentences.append(f"{counted(more, 'less urgent task is', 'less urgent tasks are')} listed below.")
     unjudged = [group.runs[0].task for group in first.tasks if group not in tasks]
-    for why, names in (("No deadline", unjudged), ("Left out", choice.left_out)):
+    for why, names in (("No deadline was set for", unjudged), ("This leaves out", choice.left_out)):
         if names:
             sentences.append(
-                f"{why}: {listed(names) if len(names) <= _MOST_TASKS else f'{len(names)} tasks'}."
+                f"{why} {listed(names) if len(names) <= _MOST_TASKS else f'{len(names)} tasks'}."
             )
     sentences += _the_others(choice) if several else ()
     sentences += [ONLY_WAKE_UP] * (tasks[0].measures == WAKE_UP)
@@ -127,7 +127,7 @@ def _the_others(choice: Choice) -> Iterator[str]:
         yield f"{missed} of the {len(setups)} setups missed."
     if worst is not choice.first:
         group = worst.groups[0]
-        yield f"The worst {group.measures} seen was {worst_case(group.distribution)}, with {name(worst)}."
+        yield f"The worst setup, {name(worst)}, took {worst_case(group.distribution)}."
 
 
 def _what_to_ship(choice: Choice) -> Part:
@@ -142,7 +142,7 @@ def _what_to_ship(choice: Choice) -> Part:
         untried.append(f"Worth a study under every load and with every task: {_some(hopes)}.")
     if first.result is Result.MISSED:
         least = [f"The least bad was {what}."] * several
-        cure = "Mend the cause, or let wcrt tune look for a cure."
+        cure = "Mend the cause, or search for a cure with the command wcrt tune."
         return Part(question, "Nothing yet: do not ship", [*least, *untried, cure], first.result)
     if first.result is None:
         lowest = f"The lowest worst case: {what}" if several else "Nothing to choose from"
@@ -172,21 +172,25 @@ def _how_sure(choice: Choice) -> Part:
             if first.doubts
             else "Certain: it was seen to miss"
         )
-        sentences = [verdict_headline(verdict, first.groups[0].measures), *first.doubts[:1]]
+        told = verdict_headline(verdict, first.groups[0].measures)
+        whose = f"With {name(first)}: " * (len(choice.setups) > 1)
+        sentences = [whose + told, *first.doubts[:1]]
     elif verdict.result is Result.MET:
         least = min(first.verdicts, key=lambda one: one.samples or 0)
-        headline = f"95% confident that under {odds(least.miss_rate_bound or least.miss_rate)} cycles miss"
-        length = format_duration(least.length_ns or 0)
+        rate, length_ns = least.miss_rate_bound or least.miss_rate, least.length_ns or 0
+        length, gap = format_duration(length_ns), format_duration(length_ns / (rate * (least.samples or 1)))
+        headline = f"95% confident that under {odds(rate)} cycles miss"
         sentences = [
             f"No miss in {counted(least.samples or 0, 'cycle')} over {length}.",
-            "Misses that come in clusters, or under another load, may be more frequent.",
+            f"That still allows one miss in {gap}, and more if they cluster or the load differs.",
         ]
     else:
         headline = "Not sure: it needs more evidence"
-        sentences = first.doubts[:2] or list(verdict.obstacles[:2]) * (not choice.emulated)
+        seen = [f"No miss in {counted(verdict.samples, 'cycle')}."] if verdict.samples else []
+        sentences = first.doubts[:2] or [*seen, *verdict.obstacles[:2] * (not choice.emulated)]
     if choice.emulated:
         headline, sentences = "Emulated: confirm it on a real Pi", ["These are not a Pi's times.", *sentences]
-    is_compared = not (choice.unranked or first.doubts)
+    is_compared = not (choice.unranked or first.doubts or first.result is Result.MISSED)
     return Part("How sure is that?", headline, [*sentences, *(_standing(choice) if is_compared else ())])
 
 
@@ -194,7 +198,7 @@ def _standing(choice: Choice) -> Iterator[str]:
     others = choice.others
     if clear := others.get(Outcome.BETTER):
         whom = "every other setup" if len(clear) == len(choice.setups) - 1 > 1 else _some(clear)
-        yield f"The best setup is clearly better than {whom}, at 95% confidence."
+        yield f"As for the ranking, its slow cycles are clearly shorter than with {whom} (95% confidence)."
     if alike := others.get(Outcome.CANNOT_TELL):
         yield f"The runs cannot tell {'it' if clear else 'the best setup'} from {_some(alike)}."
     if faster := others.get(Outcome.WORSE):
