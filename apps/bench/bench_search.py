@@ -29,7 +29,7 @@ from wcrt.model.units import US, format_duration
 from wcrt.readers import read_all, read_tasks
 from wcrt.study import definition
 
-HUNT_BUDGET, TUNE_BUDGET = "5m", "2h"
+HUNT_BUDGET, TUNE_BUDGET = "15m", "2h"
 HURTS_NS = 750 * US
 VANISHED, ALIKE = 0.1, 1.25
 WAIT = "--wait=control=clock_nanosleep:absolute"
