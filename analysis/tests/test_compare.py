@@ -9,7 +9,7 @@ from wcrt_command import refusal, wcrt
 
 from wcrt.readers import read, read_all
 from wcrt.stats.analysis import Analysis
-from wcrt.stats.comparison import Outcome, compare, tail_level_ns
+from wcrt.stats.comparison import Outcome, compare, risk_share, tail_level_ns
 
 
 def repeats(folder, typical_us, seed=0, count=5, **details):
@@ -232,3 +232,7 @@ def test_the_gate_names_the_groups_that_were_not_run_again(tmp_path):
             repeats(tmp_path / side / variant, 100, variant=variant)
     ended = wcrt("compare", tmp_path / "new", "--baseline", tmp_path / "old")
     assert ended.status == 3 and "1 of the baseline's groups (baseline stock, b)" in ended.out
+
+
+def test_the_looks_of_a_sequential_study_take_no_more_than_the_whole_risk():
+    assert 0.999 < sum(map(risk_share, range(3, 10_000))) <= 1

@@ -7,7 +7,7 @@ import polars as pl
 from scipy import signal, special
 
 from wcrt.model.table import Table
-from wcrt.stats.comparison import Outcome, compare
+from wcrt.stats.comparison import LOOKS, Outcome, compare
 
 US = 1_000
 REPEATS = 5
@@ -131,18 +131,19 @@ def calls(family, trials, count, repeat_count, factor=1):
 
 
 def calls_until_clear(family, trials, count, *, is_doubled):
-    """As repeats = "auto" goes on: from three repeats, by a third more each time, up to forty."""
+    """As repeats = "auto" goes on."""
     rng = np.random.default_rng([(*FAMILIES, *UNSTEADY).index(family), is_doubled, 40])
     p99 = np.percentile(family(rng, 100 * count), 99) if is_doubled else np.inf
     outcomes, spent = Counter(), 0
     for _ in range(trials):
-        before, after, wanted = [], [], 3
-        while wanted > len(before):
+        before, after = [], []
+        for wanted in LOOKS:
             more = range(wanted - len(before))
             before += repeats(family(rng, count) for _ in more)
             after += repeats(doubled(family(rng, count), p99) for _ in more)
             result = compare(before, after, sequential=True)
-            wanted = wanted if result.is_clear else min(40, wanted + wanted // 3)
+            if result.is_clear:
+                break
         outcomes[result.outcome] += 1
         spent += wanted
     return outcomes, spent / trials

@@ -26,6 +26,9 @@ CONFIDENCE = {"tail": 0.98, "peaks": 0.98, "maxima": 0.99}
 ALIKE = 1.25
 """Measures that are surely within this ratio need no more repeats."""
 
+LOOKS = (3, 4, 5, 6, 8, 10, 13, 17, 22, 29, 40)
+"""The counts of repeats at which a study asks whether its results are clear."""
+
 _BLOCKS = 16
 _SHORTEST_BLOCK = 50
 _FOUR_IN_FIVE = 0.84
@@ -117,11 +120,9 @@ def compare(
 ) -> Comparison:
     """Each table is one repeat. Five on each side are enough for most purposes.
 
-    Repeats that stop when the result is clear get a look at every count from 3 on. The shares of the risk
-    that those looks take add up to 1, so the intervals hold wherever they stop.
+    Repeats that stop when the result is clear share the risk between their looks.
     """
-    looks = max(3, len(baseline), len(candidate))
-    ratio = partial(_ratio, risk_share=2 / (looks * (looks - 1)) if sequential else 1)
+    ratio = partial(_ratio, risk_share=risk_share(max(3, len(baseline), len(candidate))) if sequential else 1)
     distributions = [table.distribution for table in (*baseline, *candidate)]
     if (
         not baseline
@@ -152,6 +153,11 @@ def compare(
     reason += "" if repeated else f" A lone run cannot show how boots vary, so under {REBOOT}× is no result."
     reason += "" if equal_counts else " The sample counts differ, so the maxima are no result."
     return replace(result, outcome=outcome, reason=reason)
+
+
+def risk_share(repeats: int) -> float:
+    """Half goes to the usual looks, and half to every count from 3 on. So it holds wherever they stop."""
+    return (repeats in LOOKS) / (2 * len(LOOKS)) + 1 / (repeats * (repeats - 1))
 
 
 def tail_level_ns(distribution: Distribution) -> float | None:

@@ -17,6 +17,7 @@ from wcrt.model.units import counted
 from wcrt.report.text import terminal
 from wcrt.stats.analysis import Analysis
 from wcrt.stats.attempts import settled
+from wcrt.stats.comparison import LOOKS
 from wcrt.stats.trials import CONFIRMATION, REPEATS, TRIAL, prove
 from wcrt.study import replica
 from wcrt.study.definition import Study
@@ -30,8 +31,6 @@ from wcrt.targets.builds import Build
 from wcrt.targets.kinds import find_target
 from wcrt.targets.survey import NO_FUNCTION_PROBES
 from wcrt.targets.target import Needs, Say, Target, TargetOptions
-
-_MOST_REPEATS = 40
 
 
 @dataclass(frozen=True)
@@ -193,7 +192,7 @@ def _announced(study: Study, request: Request, *, measures: bool) -> tuple[Bench
     )
     display, repeats = bench.display, max(job.repeat for job in jobs)
     if study.is_sequential:
-        display.say(f"More repeats will follow until each comparison is clear, up to {_MOST_REPEATS}.")
+        display.say(f"More repeats will follow until each comparison is clear, up to {LOOKS[-1]}.")
     elif repeats < REPEATS and len({job.label for job in jobs}) > 1:
         display.say(
             f"With {counted(repeats, 'repeat')}, only large differences can be told. It takes {REPEATS} "
@@ -214,7 +213,7 @@ def _until_clear(
     firsts = list(bench.planned)
     done = max((job.repeat for job in firsts if job.is_sequential), default=0)
     while unclear := Analysis([run for _, run in measured]).unclear:
-        more = repeated(firsts, range(done + 1, min(done + 1 + done // 3, _MOST_REPEATS + 1)))
+        more = repeated(firsts, range(done + 1, next((look for look in LOOKS if look > done), 0) + 1))
         bench.store.claim(more)
         spent_ns, is_stored = time.monotonic_ns() - began_ns, all(map(bench.store.is_done, more))
         if not more or (

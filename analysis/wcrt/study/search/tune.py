@@ -22,7 +22,7 @@ from wcrt.study.plan import Job
 from wcrt.study.search.lab import FIRST_SEED, Lab, under
 
 _SCREENING_SEEDS = 2
-_LOOKS = (4, 6, 9, 12)
+_LOOKS = (4, 6, 10, 13)
 _WORTH_KEEPING = 0.8
 """The most that a typical worst case may be after a change, as a share of what it was."""
 _MOST_CANDIDATES, _MOST_PROVED = 10, 3
