@@ -143,10 +143,12 @@ def test_a_probed_run_is_judged_unless_it_is_a_studys_side_pass(tmp_path):
 def test_a_miss_in_a_remedys_control_counts(tmp_path, worst_ms, status):
     ten_minutes(tmp_path / "main", variant="netio")
     for remedy, durations in {None: [worst_ms * MS], "a change": [900 * MS]}.items():
-        run = make_run(tmp_path / str(remedy), durations, variant="trial", period_ns=100 * MS)
+        run = make_run(
+            tmp_path / str(remedy), durations, variant="trial", period_ns=100 * MS, options={"cure": remedy}
+        )
         edit_json(run / "study.json", subject="stock netio", stage="trial", remedy=remedy)
     ended = wcrt("check", tmp_path)
-    assert (ended.status, "MISSED: stock netio, unchanged" in ended.out) == (status, bool(status))
+    assert (ended.status, "MISSED: stock, netio" in ended.out) == (status, bool(status))
 
 
 def test_a_copy_of_a_run_is_no_more_evidence(tmp_path):

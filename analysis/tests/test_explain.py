@@ -17,7 +17,7 @@ from trace_builder import DISK, FUTEX, IDLE, PERIOD_US, SOCKET, STRUCK, TASK, Th
 from wcrt import readers, report
 from wcrt.diagnosis import explain, story
 from wcrt.diagnosis.replay import parse_switch
-from wcrt.report.charts.cycles import timeline
+from wcrt.report.charts.timeline import timeline
 from wcrt.stats import validity
 
 HOG = Thread("hog ==> [1]", 500, 9)
@@ -363,7 +363,9 @@ def often_interrupted(trace):
 def test_a_timeline_keeps_the_shares_of_causes_that_alternate_within_a_pixel(tmp_path):
     cycle = explained(tmp_path, often_interrupted, 5100).cycles[0]
     bars = timeline(cycle).data
-    drawn = bars.group_by("name").agg((pl.col("to") - pl.col("from")).sum())
+    drawn = (
+        bars.filter(pl.col("name") != "waiting").group_by("name").agg((pl.col("to") - pl.col("from")).sum())
+    )
     assert dict(drawn.rows()) == pytest.approx(parts_us(cycle))
     own = bars.filter(lane=TASK.name).sort("from")
     assert {"own_cpu", "page_faults"} <= set(own["name"][10:20])

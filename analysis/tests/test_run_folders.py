@@ -170,7 +170,7 @@ def test_an_older_runs_arguments_are_concealed_on_reading(tmp_path):
         edit_json(run / name, command=["attach.sh", "--function", "f", "--", "./prog", "--password=hunter2"])
     ended = wcrt("compare", run, "--json", "-o", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "hunter2" not in ended.out + page and "--function f -- ./prog args:" in page
+    assert "hunter2" not in ended.out + page and "--function f -- ./prog ${ARGUMENTS" in page
 
 
 def test_a_stored_run_of_format_2_opens_whole():

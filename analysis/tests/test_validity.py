@@ -105,7 +105,7 @@ def test_a_planted_finding_is_reported_first(run, kind, severity, plant):
     plant(run)
     (finding,) = stats_of(run)["findings"]
     assert (finding["kind"], finding["severity"]) == (kind, severity)
-    assert wcrt("compare", run).out.startswith(f"{severity}: {finding['message']}")
+    assert " ".join(wcrt("compare", run).out.split()).startswith(f"{severity}: {finding['message']}")
     is_a_miss = kind in ("failed", "skipped")
     assert wcrt("check", run).status == (1 if is_a_miss else 3 if severity == "invalid" else 0)
 

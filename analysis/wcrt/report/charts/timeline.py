@@ -13,13 +13,13 @@ from wcrt.diagnosis.cycle import Cycle
 from wcrt.diagnosis.rules import LABELS, rule_for
 from wcrt.diagnosis.walk import Slice, State
 from wcrt.model.group import partition, unique
-from wcrt.model.units import US, counted, format_duration
+from wcrt.model.units import US, format_duration
 from wcrt.report.charts import cycles, theme
 
 _MOST_RIVALS = 7
 _MOST_PIECES = 300
 """In a lane. Past that, the shortest are gathered."""
-_PIXELS = 500
+_PIXELS, _GATHERED_PIXELS = 500, 10
 _WAITING, _MARK = "waiting", "probe"
 
 
@@ -32,6 +32,10 @@ class _Piece:
     start_ns: int
     end_ns: int
     phase: str = ""
+
+    @property
+    def length_ns(self) -> int:
+        return self.end_ns - self.start_ns
 
 
 def timeline(cycle: Cycle) -> alt.LayerChart:
@@ -47,7 +51,7 @@ def timeline(cycle: Cycle) -> alt.LayerChart:
             "part": LABELS.get(piece.name, piece.name),
             "from": (piece.start_ns - since_ns) / US,
             "to": (piece.end_ns - since_ns) / US,
-            "length": format_duration(piece.end_ns - piece.start_ns),
+            "length": format_duration(piece.length_ns),
             "phase": piece.phase,
             "story": piece.story,
         }
@@ -101,7 +105,12 @@ def _pieces(cycle: Cycle) -> Iterator[_Piece]:
             if name != lane:
                 yield replace(piece, lane=name, name=_WAITING, story=f"{name} {words}")
         yield piece
-    for mark in cycle.marks:
+    pixel_ns = cycle.response_ns // (_GATHERED_PIXELS * _PIXELS) + 1
+    # Of marks that would cover one another even when zoomed in, the first is kept.
+    apart = {
+        (one.name, one.start_ns // pixel_ns, one.end_ns // pixel_ns): one for one in reversed(cycle.marks)
+    }
+    for mark in reversed(apart.values()):
         start_ns, end_ns = max(mark.start_ns, cycle.span.start_ns), min(mark.end_ns, cycle.span.end_ns)
         words = mark.text or f"a call of {format_duration(mark.end_ns - mark.start_ns)}"
         yield _Piece(mark.name, _MARK, words, start_ns, end_ns)
@@ -137,13 +146,20 @@ def _joined(pieces: Sequence[_Piece]) -> list[_Piece]:
 
 
 def _gathered(pieces: Sequence[_Piece], pixel_ns: int) -> Iterator[_Piece]:
-    """In a crowded lane, the pieces that start within one pixel become one, which says so."""
-    for _, same in groupby(
-        pieces, lambda piece: piece.start_ns // (pixel_ns if len(pieces) > _MOST_PIECES else 1)
-    ):
-        *short, last = same
-        if len(short) > 1:
-            longest = max(short, key=lambda piece: piece.end_ns - piece.start_ns)
-            words = f"{counted(len(short), 'short piece')}; in the longest, {longest.story}"
-            short = [replace(longest, start_ns=short[0].start_ns, end_ns=short[-1].end_ns, story=words)]
-        yield from (*short, last)
+    """In a crowded lane, neighbours too thin to see are added up by cause, and say so."""
+
+    def stretch(piece: _Piece) -> tuple[bool, int]:
+        is_thin = len(pieces) > _MOST_PIECES and piece.length_ns < pixel_ns and piece.name != _MARK
+        return is_thin, piece.start_ns // (_GATHERED_PIXELS * pixel_ns if is_thin else 1)
+
+    for _, neighbours in groupby(pieces, stretch):
+        causes = list(partition(neighbours, lambda piece: piece.name).values())
+        at_ns = causes[0][0].start_ns
+        for same in causes:
+            longest, end_ns = (
+                max(same, key=lambda one: one.length_ns),
+                at_ns + sum(one.length_ns for one in same),
+            )
+            words = f"{len(same)} short pieces, added up. In the longest, " * (len(same) > 1)
+            yield replace(longest, start_ns=at_ns, end_ns=end_ns, story=words + longest.story)
+            at_ns = end_ns

@@ -200,6 +200,8 @@ def print_summary(analysis: Analysis) -> None:
     print_line("")
     for measurement in analysis.ranked_measurements:
         print_sheet(summaries.brief(analysis, measurement))
+        if measurement in selection.leading(analysis):
+            _print_contrasts(selection.contrasts(analysis, measurement))
     for proof in analysis.proofs:
         print_line(remedy_trials.sentence(proof))
     _print_doubts(analysis, notes=False)
