@@ -28,13 +28,14 @@ from wcrt.model.run import TaskRun
 from wcrt.model.units import US, format_duration
 from wcrt.readers import read_all, read_tasks
 from wcrt.study import definition
+from wcrt.targets import emulator, payload
 
 HUNT_BUDGET, TUNE_BUDGET = "15m", "2h"
 HURTS_NS = 750 * US
 VANISHED, ALIKE = 0.1, 1.25
 WAIT = "--wait=control=clock_nanosleep:absolute"
 OWN_LOADS = {
-    "backup": "flock /tmp/shared usleep 5000; usleep 40000",
+    "backup": "{copied}/weak backup",
     "status": "killall -q -USR1 control; usleep 40000",
     "index": "ls -lR /usr >/dev/null",
 }
@@ -127,7 +128,9 @@ def hunt_netio(seed: int, folder: Path) -> tuple[bool, str]:
 
 
 def hunt_weakness(weakness: str, folder: Path) -> tuple[bool, str]:
-    study = {"kernels": ["rt"], "load_commands": OWN_LOADS, "workloads": [weak(weakness)]}
+    """It times itself, since an emulated board under full load takes a minute to set up a watch."""
+    workload = weak(weakness, "timed") | {"script": "attach", "flags": ["--self-timed"], "options": {}}
+    study = {"kernels": ["rt"], "load_commands": OWN_LOADS, "workloads": [workload]}
     search("hunt", folder, study, "--budget", HUNT_BUDGET)
     (load, worst), (kind, cause) = hunted(folder), WEAKNESSES[weakness]
     found = explain(worst)
@@ -216,9 +219,11 @@ def main(work: Path, wanted: Sequence[str]) -> int:
         print(f"  {name}: {words}{'' if holds else '  WRONG'}", flush=True)
         return holds
 
-    source = TOP / "board/emulator/tests/planted/weak.c"
+    base = emulator.build_image(print).base
+    library = payload.cache(str(TOP), base.name, name="payload") / "build/libwcrt.a"
+    sources = [TOP / "board/emulator/tests/planted/weak.c", library, f"-I{TOP}/apps/libwcrt"]
     subprocess.run(
-        [WCRT, "cc", "-O2", "-s", "-Wall", "-Wextra", "-Werror", source, "-o", work / "weak"], check=True
+        [WCRT, "cc", "-O2", "-s", "-Wall", "-Wextra", "-Werror", *sources, "-o", work / "weak"], check=True
     )
     for core in os.sched_getaffinity(0):
         free_cores.put(core)

@@ -1,6 +1,7 @@
 /*
  * A 2 ms loop with the weaknesses that its arguments name, for hunts and tunings to find.
- * With `hog` it is a load instead: a thread of priority 99 on each CPU that it may use.
+ * With `timed` it records itself, and ends after 150 cycles. With `hog` or `backup` it is a load:
+ * a thread of priority 99 on each CPU that it may use, or one that keeps locking a file.
  */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -13,6 +14,8 @@
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "wcrt.h"
 
 #define US 1000LL
 #define MS (1000 * US)
@@ -144,8 +147,13 @@ static void control(void)
 
 	signal(SIGUSR1, has("dumps") ? dump_state : SIG_IGN);
 	become("control", has("meek") ? 50 : 80);
-	for (long long cycle = 0;; cycle++) {
+	struct wcrt_task *task = has("timed") ? wcrt_add_named_task("control", 2 * MS, 0) : NULL;
+
+	first_ns = task ? now_ns() + 2 * MS : first_ns;
+	for (long long cycle = 0; !task || cycle < 150; cycle++) {
 		await_cycle(cycle);
+		if (task)
+			wcrt_begin(task, first_ns + cycle * 2 * MS);
 		compute(has("spikes") && cycle % CYCLES_BETWEEN_STALLS == 17 ? STALL_NS : 30 * US);
 		if (log >= 0 && write(log, &cycle, sizeof(cycle)) < 0)
 			return;
@@ -155,6 +163,19 @@ static void control(void)
 			ask_the_gateway(network);
 		if (has("saves") && cycle % CYCLES_BETWEEN_SAVES == 150)
 			fdatasync(recording);
+		if (task)
+			wcrt_end(task);
+	}
+	signal(SIGUSR1, SIG_IGN);
+	_exit(wcrt_finish());
+}
+
+static void back_up(void)
+{
+	for (int shared = open("/tmp/shared", O_RDONLY | O_CREAT, 0600); !flock(shared, LOCK_EX);) {
+		usleep(STALL_NS / US);
+		flock(shared, LOCK_UN);
+		usleep(10 * STALL_NS / US);
 	}
 }
 
@@ -175,6 +196,8 @@ int main(int argc, char **argv)
 		fill_recording();
 		fsync(recording);
 	}
+	if (has("timed") && wcrt_start(&(struct wcrt_config){ .name = "weak" }))
+		return 1;
 	mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
 	first_ns = now_ns() + 20 * MS;
 	sched_getaffinity(0, sizeof(allowed), &allowed);
@@ -189,6 +212,8 @@ int main(int argc, char **argv)
 		start(keep_awake, 0);
 	if (has("hog"))
 		pause();
+	else if (has("backup"))
+		back_up();
 	else
 		control();
 	return 1;
