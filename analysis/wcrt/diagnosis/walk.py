@@ -203,7 +203,7 @@ def _blocked(scene: Scene, stretch: Stretch, piece: Slice) -> Iterator[Slice]:
         blocked = replace(blocked, instrument=waker.name)
     from_ns = min(max(_on_the_job_from(scene, waker, waking.time_ns), piece.start_ns), piece.end_ns)
     if from_ns > piece.start_ns:
-        served = waker.name.partition("-")[2] if waker.name.startswith("irq/") else wait.interrupt
+        served = waker.name.partition("-")[2].rstrip("-") if waker.name.startswith("irq/") else wait.interrupt
         waits = (
             *piece.waits,
             replace(wait, waker=None, interrupt=served) if _is_errand_runner(waker) else wait,
