@@ -177,7 +177,8 @@ def test_an_output_replaces_only_an_earlier_one_unless_told_to(tmp_path, emulate
     path.write_text("### Runs, and notes of my own\n")
     assert "--overwrite" in refusal("compare", emulated, "-o", path)
     assert path.read_text() == "### Runs, and notes of my own\n"
-    assert wcrt("compare", emulated, "-o", path, "--overwrite").status == 0
+    repeat = make_run(tmp_path / "repeat", [US], time="instruction-counted")
+    assert wcrt("compare", emulated, repeat, "--label=a", "-o", path, "--overwrite").status == 0
     assert wcrt("compare", emulated, "-o", path).status == 0
 
 

@@ -19,7 +19,7 @@ _OURS = {
     ".pdf": rb"\A%PDF.*%Made by wcrt\nstartxref",
     ".svg": rb"\A<svg .*\n<!-- Made by wcrt -->\n\Z",
     ".md": rb"\A### .*\n<!-- Made by wcrt -->\n\Z",
-    ".csv": rb"\ARuns,[^\n]*,Worst of each repeat,Measures,Verdict,Time,Findings\b",
+    ".csv": rb"\ARuns,[^\n]*,Worst of each repeat[^,]*,Measures,Verdict,Time,Findings\b",
     ".tex": rb"\A\\begin\{table.*\n% Made by wcrt\n\Z",
     "samples.csv": rb"\Arun,kernel,workload,engine,variant,task,repeat,load,time,measures,",
     "samples.parquet": rb"\APAR1.*Made by wcrt",
