@@ -10,7 +10,7 @@ from wcrt.report.text.answer import answers
 from wcrt.stats.analysis import Analysis
 
 _CAPTION = "A bar counts the cycles that took that long, so further left is better. Overlaps mix colours."
-_MOST_DRAWN = 12
+_MOST_DRAWN = 6
 
 
 def sections(analysis: Analysis) -> Iterator[Section]:

@@ -18,7 +18,7 @@ _HOW_TO_READ = (
     "On the left, how many samples took each time; the count axis is logarithmic, so a single outlier shows. "
     "On the right, how often a time was reached: a curve further left is better. Repeats are pooled."
 )
-_MOST_UNFOLDED, _MOST_DRAWN = 2, 24
+_MOST_UNFOLDED, _MOST_DRAWN = 2, 12
 _OVER_TIME = "Each line is the longest sample in its slice of the run, so no spike is averaged away."
 
 
