@@ -27,7 +27,7 @@ bench:
 		echo "== $$bench"; uv run --frozen python $$bench || missed=1; done; exit $$missed
 
 # The tests and trials that are too long for CI.
-TRIALS := verdicts auto files causes tracer instrument watch search
+TRIALS := verdicts auto files causes tracer instrument watch search page
 acceptance:
 	@$(MAKE) -s test TESTS='-m slow'
 	@$(MAKE) -s bench BENCHES='$(wildcard $(TRIALS:%=*/bench/bench_%.py))'

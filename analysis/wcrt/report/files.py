@@ -10,6 +10,10 @@ from typing import BinaryIO
 from wcrt.model.errors import WcrtError
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wcrt"
+
+
 def write_atomically(path: Path, content: bytes | Callable[[BinaryIO], object]) -> None:
     """What is too long for memory is written by a function."""
     try:

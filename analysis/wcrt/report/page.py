@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib.metadata import version
 
@@ -9,11 +10,13 @@ import jinja2
 import vl_convert
 from markupsafe import Markup
 
+from wcrt.model.errors import WcrtError
 from wcrt.model.group import Measurement, program_name, unique
 from wcrt.model.run import EMULATED, Severity
 from wcrt.model.table import WAKE_UP
 from wcrt.model.units import counted, format_duration
 from wcrt.report.charts import theme
+from wcrt.report.files import cache_folder, write_atomically
 from wcrt.report.section import Block, Figure, Section, SectionBuilder
 from wcrt.report.sections import SECTIONS
 from wcrt.report.tables import formats
@@ -52,9 +55,21 @@ def render(analysis: Analysis, extra: SectionBuilder | None = None) -> str:
         emulated=EMULATED if analysis.emulated else "",
         headlines=headlines,
         sections=[(section, _body(environment, section)) for section in sections],
-        vega=Markup(vl_convert.javascript_bundle(_SNIPPET).replace("</script", r"<\/script")),
+        vega=Markup(_vega().replace("</script", r"<\/script")),
         version=version("wcrt"),
     )
+
+
+def _vega() -> str:
+    """Bundling takes longer than the rest of a small page, so the bundle is kept."""
+    kept = cache_folder() / f"vega-{version('vl-convert-python')}.js"
+    with suppress(OSError, UnicodeError):
+        if "vegaEmbed" in (bundle := kept.read_text("utf-8"))[-1000:]:
+            return bundle
+    bundle = vl_convert.javascript_bundle(_SNIPPET)
+    with suppress(WcrtError):
+        write_atomically(kept, bundle.encode())
+    return bundle
 
 
 def subjects(analysis: Analysis) -> list[Measurement]:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wcrt.model.errors import WcrtError
+from wcrt.report.files import cache_folder
 
 
 def sources() -> Path:
@@ -23,7 +24,7 @@ def sources() -> Path:
 def cache(*keys: str | bytes, name: str) -> Path:
     """A place in the user's cache that changes when any of the keys does."""
     digest = hashlib.sha256(repr(keys).encode()).hexdigest()[:12]
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wcrt"
+    root = cache_folder()
     root.mkdir(parents=True, exist_ok=True)
     return root / f"{name}-{digest}"
 

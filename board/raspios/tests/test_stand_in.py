@@ -65,7 +65,7 @@ MOMENTS = [
 # Logs, runs, what packages and their tools keep, and what any boot rewrites.
 MAY_DIFFER = re.compile(
     r"/var/log/|/home/pi/wcrt-runs|/var/lib/dpkg/|/var/lib/apt/extended_states|/etc/ld\.so\.cache"
-    r"|/var/cache/ldconfig/|/var/lib/systemd/|/var/tmp/systemd-private-"
+    r"|/var/cache/(ldconfig|debconf)/|/var/lib/systemd/|/var/tmp/systemd-private-"
 )
 
 

@@ -115,7 +115,7 @@ def test_a_trial_boots_the_packages_files_and_leaves_the_users(host):
     host.switch("next", "own")
     assert host.reboot() == own and host.switch("current") == "own"
     host.switch("clear")
-    assert contents(host.boot) == before
+    assert contents(host.boot) == before and not list((host.root / "var/lib/wcrt").iterdir())
     assert [path.name for path in (host.root / "lib/modules").iterdir()] == ["x"]
 
 
