@@ -113,16 +113,14 @@ static bool judge(struct watched *thread, int least_waits)
 /* Namesakes are judged together, so that their numbers follow their ages in every run. */
 static bool judge_with_namesakes(struct watched *thread, int least_waits)
 {
-	bool is_judged = false;
-
 	for (struct watched *one = oldest; one; one = one->next) {
-		if (one == thread)
-			is_judged = judge(one, least_waits);
-		else if (!one->task && one->survey.waits >= SURVEY_WAITS &&
-			 !strcmp(one->name, thread->name))
+		if (one == thread && !judge(one, least_waits))
+			return false;
+		if (one != thread && !one->task && one->survey.waits >= SURVEY_WAITS &&
+		    !strcmp(one->name, thread->name))
 			judge(one, SURVEY_WAITS);
 	}
-	return is_judged;
+	return true;
 }
 
 void members_enter(struct watched *thread)
