@@ -395,8 +395,9 @@ def test_the_report_opens_with_the_worst_case_and_its_cause(tmp_path):
     report.write(readers.read_all(runs), tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     opening = page.partition('class="headlines"')[2].partition("</li>")[0]
-    assert "(stock, &lt;b&gt;) was 5.1 ms. Of that, 5 ms (98%) went to preemption" in opening
-    assert page.count('<details class="cycle"') == 12
+    assert "&lt;b&gt; on stock: In the slowest cycle, 5 ms of 5.1 ms went to waiting while more" in opening
+    assert "was 5.1 ms. Of that, 5 ms (98%) went to preemption" in page
+    assert page.count('<details class="cycle"') == 5
     assert "Not explained" in page
 
 
