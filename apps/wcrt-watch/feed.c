@@ -51,7 +51,10 @@ int feed_open(int64_t kb_per_cpu, bool sees_everyone, void (*lose)(void))
 	tep_set_loglevel(TEP_LOG_NONE);
 	for (int i = 0; i <= (sees_everyone ? OF_EVERYONE : OF_PROGRAM); i++) {
 		sprintf(names[i], i == OF_EVERYONE ? "wcrt_%d_all" : "wcrt_%d", getpid());
-		instances[instance_count++].name = names[i];
+		instances[instance_count++] =
+			(struct instance){ .name = names[i],
+					   .size_setting = "--buffer",
+					   .way_out = "time the program with wcrt.h instead" };
 		if (instance_make(&instances[i], kb_per_cpu) ||
 		    rings_open_ftrace(&rings[i], names[i]) || add_cursors(&rings[i]))
 			return -1;

@@ -48,6 +48,11 @@ def test_each_kind_of_wait_agrees_with_the_programs_own_clock(poor_board, tmp_pa
     check_waits(poor_board, tmp_path, [*paced.TIMERS, "deadline", *paced.EVENTS, "can"])
 
 
+def test_a_buffer_past_the_boards_memory_is_refused_by_its_own_flag(poor_board):
+    said = poor_board.run("sh", "-c", "probes/watch.sh --buffer 1G -- sleep 1 2>&1; echo status $?")
+    assert "(lower --buffer)" in said and "status 0" not in said
+
+
 def test_a_chain_is_explained_through_the_loggers_mutex_to_the_disk(poor_board, tmp_path):
     tasks, own = watched(poor_board, tmp_path, CONTROLLER, [f"--chain={CHAIN}=2ms"], "/data/log", 150)
     found = paced.agreement(tasks[CHAIN], own["chain"], 25)

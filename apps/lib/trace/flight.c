@@ -30,7 +30,8 @@
 #define WRITING_NS (100 * US) /* from an event's time until it can be read */
 
 static struct flight_plan plan;
-static struct instance instance;
+static struct instance instance = { .size_setting = "WCRT_TRACE_BUFFER_KB",
+				    .way_out = "pass --probes none" };
 static struct rings rings;
 static struct shelf shelf;
 static struct windows windows;

@@ -18,8 +18,8 @@ static int set(const struct instance *instance, const char *file, const char *va
 {
 	if (tracefs_tell(value, "instances/%s/%s", instance->name, file))
 		return 0;
-	return stop_because("the kernel's tracer refuses '%s' in %s: %m (pass --probes none)",
-			    value, file);
+	return stop_because("the kernel's tracer refuses '%s' in %s: %m (%s)", value, file,
+			    instance->way_out);
 }
 
 static int set_of_event(const struct instance *instance, const char *event, const char *file,
@@ -38,7 +38,7 @@ int instance_make(struct instance *instance, int64_t kb_per_cpu)
 	char size[24];
 
 	if (!tracefs_make_instance(instance->name))
-		return stop_because("cannot make a trace buffer: %m (pass --probes none)");
+		return stop_because("cannot make a trace buffer: %m (%s)", instance->way_out);
 	instance_switch(instance, false);
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
 		if (set(instance, "trace_options", options[i]))
@@ -49,7 +49,8 @@ int instance_make(struct instance *instance, int64_t kb_per_cpu)
 		return -1;
 	sprintf(size, "%" PRId64, kb_per_cpu);
 	if (!tracefs_tell(size, "instances/%s/buffer_size_kb", instance->name))
-		return stop_because("no memory for the trace: %m (lower WCRT_TRACE_BUFFER_KB)");
+		return stop_because("no memory for the trace: %m (lower %s)",
+				    instance->size_setting);
 	return set(instance, "trace_clock", "mono");
 }
 

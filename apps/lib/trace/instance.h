@@ -9,6 +9,8 @@
 
 struct instance {
 	const char *name;
+	const char *size_setting; /* what the user lowers if memory is short */
+	const char *way_out;	  /* what the user can do if the kernel refuses anything else */
 	const char *events[MOST_EVENTS]; /* those that it records, as SYSTEM:NAME */
 	int event_count;
 };
