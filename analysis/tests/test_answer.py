@@ -1,5 +1,6 @@
 """The first screen, and the terminal's summary."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -167,6 +168,15 @@ def traced(tmp_path):
 def test_the_cause_needs_no_kernel_knowledge(traced):
     (cause,) = answer.causes(answer.answers(traced)[0].choice)
     assert "of 9 ms went to waiting for the disk" in cause and not re.search("kworker|folio", cause)
+
+
+def test_advice_gives_way_to_remedies_that_were_measured(traced):
+    assert "Worth trying" in next(answer.causes(answer.answers(traced)[0].choice))
+    run = traced.runs[0].path
+    labels = {"kernel": "rt", "variant": "netio", "repeat": 1, "subject": "rt netio", "stage": "trial"}
+    (run / "study.json").write_text(json.dumps(labels))
+    (cause,) = answer.causes(answer.answers(Analysis(read_all([run])))[0].choice)
+    assert "waiting for the disk" in cause and "Worth trying" not in cause
 
 
 def test_one_cycle_has_one_time(traced):

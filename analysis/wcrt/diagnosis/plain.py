@@ -36,7 +36,8 @@ _REMEDIES = {
 }
 
 
-def sentence(explanation: Explanation) -> str:
+def sentence(explanation: Explanation, *, had_trials: bool) -> str:
+    """Where remedies were measured, their results take the place of the rules' advice."""
     cycle = explanation.cycles[0]
     whole = ("at most " if cycle.span.is_bound else "") + format_duration(cycle.response_ns)
     if (rule := explanation.cause_of(cycle)) is None:
@@ -46,9 +47,8 @@ def sentence(explanation: Explanation) -> str:
     cures = [
         _REMEDIES[remedy] for one in explanation.causes if one.name == rule.name for remedy in one.remedies
     ]
-    return " ".join(
-        filter(None, (told, _most_of(slices), f"Worth trying: {', or '.join(cures)}." * bool(cures)))
-    )
+    advice = f"Worth trying: {', or '.join(cures)}." if cures and not had_trials else ""
+    return " ".join(filter(None, (told, _most_of(slices), advice)))
 
 
 def _most_of(slices: Sequence[Slice]) -> str:

@@ -93,6 +93,11 @@ def prove(runs: Sequence[TaskRun]) -> list[Proof]:
     return proofs
 
 
+def had_trials(group: Group) -> bool:
+    """Whether it holds the unchanged runs that remedies were tried against."""
+    return any(run.study and run.study.stage == TRIAL and not run.study.remedy for run in group.runs)
+
+
 def tail_ns(group: Group) -> float:
     """The geometric mean of the repeats' tail levels. A maximum stands in where there is none.
 

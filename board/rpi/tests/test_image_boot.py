@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from virtual_pi import CARD_BYTES, SECTOR_BYTES, VirtualPi, partition, wait_until
 
-from wcrt.readers import read, read_tasks
+from wcrt.readers import read_tasks
 
 ROOT = Path(__file__).parents[3]
 MODELS = {
@@ -270,8 +270,7 @@ def test_power_fails_at_seeded_moments(pi, tmp_path):
     assert pi.run(f"find /data/runs /data/scratch {junk}") == ""
     subprocess.run(["scp", "-qr", "-F", pi.ssh_config, "pi:/data/runs", tmp_path], check=True)
     for folder in (tmp_path / "runs").iterdir():
-        if list(folder.iterdir()):
-            run = read(folder)
+        for run in read_tasks(folder) if list(folder.iterdir()) else ():
             assert run.cut_short or run.jobs.distribution.samples == run.jobs.totals.rows
             for window in run.trace:
                 window.read_events()

@@ -16,6 +16,7 @@ from wcrt.report.tables import probes
 from wcrt.report.tables.sheet import Cell, Sheet, Time
 from wcrt.report.text.explanation import account, causes_sheet, cycles_sheet, hazards_sheet, main_call_chain
 from wcrt.stats.analysis import Analysis
+from wcrt.stats.trials import had_trials
 
 _MOST_EXPLAINED, _MOST_TIMELINES = 8, 5
 _ZOOM = "A grey line is a thread that waits. Zoom with the wheel or + and −; pan by dragging or with ← and →."
@@ -87,7 +88,7 @@ def _run(
     cycles = explanation.cycles[: _MOST_TIMELINES if with_timelines else 1]
     return {
         "title": group.label,
-        "plain": plain.sentence(explanation),
+        "plain": plain.sentence(explanation, had_trials=had_trials(group)),
         "sentence": story.sentence(explanation, analysis.names[run] if len(group.runs) > 1 else ""),
         "notes": explanation.notes,
         "causes": causes_sheet(run, explanation),

@@ -13,6 +13,7 @@ from wcrt.report.text.wording import ONLY_WAKE_UP, listed, marked_title, verdict
 from wcrt.stats.analysis import Analysis
 from wcrt.stats.choice import Choice, Setup, choices
 from wcrt.stats.comparison import Outcome
+from wcrt.stats.trials import had_trials
 from wcrt.stats.verdict import Result, Verdict, odds
 
 _MOST_TASKS, _MOST_NAMED = 5, 2
@@ -59,7 +60,8 @@ def causes(choice: Choice) -> Iterator[str]:
         if explanation.cycles:
             is_the_worst = explanation.cycles[0].response_ns >= max(map(worst_ns, group.runs))
             gap = "" if is_the_worst else f"Its very worst, {worst_case(group.distribution)}, has no trace. "
-            yield f"{name(setup)}{_of_task(group)}: {gap}{plain.sentence(explanation)}"
+            cause = plain.sentence(explanation, had_trials=had_trials(group))
+            yield f"{name(setup)}{_of_task(group)}: {gap}{cause}"
 
 
 def name(setup: Setup) -> str:
