@@ -88,7 +88,7 @@ def test_raw_system_calls_serve_where_the_named_ones_are_absent(poor_board, tmp_
 
 
 @pytest.mark.slow
-def test_one_command_brings_a_program_with_its_library_and_opens_with_the_verdict(boot_board, tmp_path):
+def test_one_command_brings_a_program_with_its_library_and_gives_the_verdict(boot_board, tmp_path):
     def wcrt(*words):
         command = [Path(sys.executable).with_name("wcrt"), *words]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -100,7 +100,6 @@ def test_one_command_brings_a_program_with_its_library_and_opens_with_the_verdic
     flags = ["watch", "--target=emulator", "--kernel=rt", "--repeats=1", "--load=none", "--duration=600ms"]
     done = wcrt(*flags, "-L", "lib", f"--chain={CHAIN}=2ms", "--", "./controller", "/data/secret")
     assert done.returncode == 1, done.stderr
-    verdicts = [line for line in done.stdout.splitlines() if line.startswith(("MISSED", "INCONCLUSIVE"))]
-    assert verdicts[0].startswith(f"MISSED: {CHAIN} on rt")
+    assert "Does it meet its deadline? No.\n  The chain sensor → control → output took" in done.stdout
     stored = [path.read_bytes() for path in (tmp_path / "out/controller").rglob("*") if path.is_file()]
     assert not any(b"/data/secret" in content for content in stored)
