@@ -60,7 +60,7 @@ class Display:
         for label, job in {job.title: job for job in jobs}.items():
             length = f" of {format_duration(job.length_ns)}" if job.length_ns else ""
             self.say(f"  {label}: {counted(repeats[label], 'run')}{length}, load {job.options['load']}")
-        done = f", of which {len(jobs) - len(waiting)} are done" if len(waiting) < len(jobs) else ""
+        done = f", {len(jobs) - len(waiting)} of them done" if len(waiting) < len(jobs) else ""
         estimate = (
             _estimate(waiting, emulated, boards, switches) if waiting else "Nothing is left to measure."
         )

@@ -84,7 +84,7 @@ def test_a_study_from_a_wheel_is_interrupted_and_resumed(wcrt_from_a_wheel, tmp_
     second = wcrt_from_a_wheel(tmp_path)
     output = second.communicate()[0]
     assert second.returncode == 0, output
-    assert "are done" in output
+    assert "of them done" in output
     runs = [run for run in read_all([tmp_path / "runs"]) if not run.cut_short]
     kernels = sorted(
         (run.kernel, "PREEMPT_RT" in run.manifest.host.version, run.manifest.options["io"]) for run in runs
