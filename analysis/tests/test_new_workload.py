@@ -41,8 +41,9 @@ def test_it_goes_through_the_whole_remedy_loop(tmp_path, monkeypatch):
 
     found = wcrt.run_study(tmp_path / "study.toml", target="emulator", output=tmp_path / "out").json
 
-    other, plain, cured = sorted(group["variant"] for group in found["groups"])
-    assert (other, plain) == ("blinker other", "blinker plain") and cured.endswith("with a kept pool")
+    # Either engine may have had the worst case, and so the remedies.
+    *engines, cured = sorted((group["variant"] for group in found["groups"]), key=len)
+    assert sorted(engines) == ["blinker other", "blinker plain"] and cured.endswith("with a kept pool")
     results = {(one["stage"], one["remedy"]): one["result"] for one in found["remedies"]}
     assert results["trial", "a kept pool"] == results["confirmation", "a kept pool"] == "better"
     assert "is a kept pool" in (tmp_path / "out/report.html").read_text()
