@@ -1,6 +1,5 @@
 """The first screen, and the terminal's summary."""
 
-import json
 import re
 import shlex
 import subprocess
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from run_builder import MS, US, edit_json, make_run, make_study, responses
+from run_builder import MS, US, edit_json, make_run, make_study, responses, write_json
 from trace_builder import DISK, TASK, Thread, traced_run
 from wcrt_command import wcrt
 
@@ -174,7 +173,7 @@ def test_advice_gives_way_to_remedies_that_were_measured(traced):
     assert "Worth trying" in next(answer.causes(answer.answers(traced)[0].choice))
     run = traced.runs[0].path
     labels = {"kernel": "rt", "variant": "netio", "repeat": 1, "subject": "rt netio", "stage": "trial"}
-    (run / "study.json").write_text(json.dumps(labels))
+    write_json(run / "study.json", labels)
     (cause,) = answer.causes(answer.answers(Analysis(read_all([run])))[0].choice)
     assert "waiting for the disk" in cause and "Worth trying" not in cause
 
